@@ -1,0 +1,214 @@
+//! What a command or an event can ask of the server: replies, replication, the log and its state.
+
+use std::ffi::{CStr, c_int, c_long};
+
+use redis_module::raw::{self, RedisModuleCtx};
+
+use super::{OK, Text, c_string};
+use crate::serial::calendar::Time;
+use crate::serial::error::{Error, Result, invalid};
+
+/// Only ever lent to a callback, so the server's lock is held and the pointer is valid for as long as it exists.
+pub struct Context(pub(super) *mut RedisModuleCtx);
+
+#[derive(Clone, Copy)]
+pub enum Level {
+    Notice,
+    Warning,
+}
+
+/// A change to a key, as replicas and the AOF are to repeat it.
+#[derive(Clone, Copy)]
+pub enum Write<'a> {
+    Add(i64),
+    /// A value and its expiry in milliseconds.
+    Set(&'a [u8], Option<i64>),
+    Delete,
+}
+
+impl Context {
+    #[inline]
+    pub fn now(&self) -> Time {
+        let since_1970 = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Time(since_1970.as_secs() as i64 * 1_000_000 + i64::from(since_1970.subsec_micros()))
+    }
+
+    pub fn log(&self, level: Level, message: &str) {
+        let level = match level {
+            Level::Notice => c"notice",
+            Level::Warning => c"warning",
+        };
+        // SAFETY: the format is a literal that takes one C string.
+        unsafe { api!(RedisModule_Log(self.0, level.as_ptr(), c"%s".as_ptr(), c_string(message).as_ptr())) }
+    }
+
+    fn has_flag(&self, flag: u32) -> bool {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_GetContextFlags(self.0)) as u32 & flag != 0 }
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
+    }
+
+    pub fn is_replica(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE)
+    }
+
+    pub fn is_call_from_primary(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_REPLICATED)
+    }
+
+    /// Whether an event may write. Replicating while clients are paused fails an assertion in the server.
+    pub fn may_write(&self) -> bool {
+        let loading = raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING;
+        // SAFETY: takes no arguments.
+        !self.has_flag(loading | raw::REDISMODULE_CTX_FLAGS_SLAVE)
+            && unsafe { api!(RedisModule_AvoidReplicaTraffic()) == 0 }
+    }
+
+    /// A number from the replication section of `INFO`.
+    pub fn replication_figure(&self, field: &CStr) -> i64 {
+        // SAFETY: the data is freed once, after its last use.
+        unsafe {
+            let info = api!(RedisModule_GetServerInfo(self.0, c"replication".as_ptr()));
+            let figure = api!(RedisModule_ServerInfoGetFieldSigned(info, field.as_ptr(), std::ptr::null_mut()));
+            api!(RedisModule_FreeServerInfo(self.0, info));
+            figure
+        }
+    }
+
+    #[inline]
+    pub fn database(&self) -> u32 {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_GetSelectedDb(self.0)) as u32 }
+    }
+
+    /// False if there is no such database.
+    pub fn select(&self, database: u32) -> bool {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_SelectDb(self.0, database as c_int)) == OK }
+    }
+
+    /// Whether the cluster would serve both keys here. It would not while their slot moves and one is missing.
+    pub fn serves_both(&self, one: &Text, other: &Text) -> bool {
+        // SAFETY: the format takes two strings; the reply is freed once.
+        unsafe {
+            let reply = api!(RedisModule_Call(self.0, c"EXISTS".as_ptr(), c"ss".as_ptr(), one.0, other.0));
+            if reply.is_null() {
+                return false;
+            }
+            let served = api!(RedisModule_CallReplyType(reply)) as isize == raw::REDISMODULE_REPLY_INTEGER;
+            api!(RedisModule_FreeCallReply(reply));
+            served
+        }
+    }
+
+    #[inline]
+    pub fn replicate(&self, key: &Text, write: Write) -> Result<()> {
+        // SAFETY: each format matches the arguments after it.
+        let status = unsafe {
+            match write {
+                Write::Add(1) => api!(RedisModule_Replicate(self.0, c"INCR".as_ptr(), c"s".as_ptr(), key.0)),
+                Write::Add(amount) => {
+                    api!(RedisModule_Replicate(self.0, c"INCRBY".as_ptr(), c"sl".as_ptr(), key.0, amount))
+                }
+                Write::Set(value, None) => {
+                    api!(RedisModule_Replicate(
+                        self.0,
+                        c"SET".as_ptr(),
+                        c"sb".as_ptr(),
+                        key.0,
+                        value.as_ptr(),
+                        value.len()
+                    ))
+                }
+                Write::Set(value, Some(expiry)) => {
+                    let (format, pxat) = (c"sbcl".as_ptr(), c"PXAT".as_ptr());
+                    api!(RedisModule_Replicate(
+                        self.0,
+                        c"SET".as_ptr(),
+                        format,
+                        key.0,
+                        value.as_ptr(),
+                        value.len(),
+                        pxat,
+                        expiry
+                    ))
+                }
+                Write::Delete => api!(RedisModule_Replicate(self.0, c"DEL".as_ptr(), c"s".as_ptr(), key.0)),
+            }
+        };
+        if status == OK {
+            return Ok(());
+        }
+        Err(invalid!("the write cannot be replicated: remove any rename-command for SET, INCR, INCRBY and DEL"))
+    }
+
+    /// Sends `command word payload` to replicas but not to the AOF, which has to load without the module.
+    pub fn tell_replicas(&self, command: &CStr, word: &CStr, payload: &[u8]) {
+        // SAFETY: the format matches the arguments after it.
+        let status = unsafe {
+            api!(RedisModule_Replicate(
+                self.0,
+                command.as_ptr(),
+                c"Acb".as_ptr(),
+                word.as_ptr(),
+                payload.as_ptr(),
+                payload.len()
+            ))
+        };
+        if status != OK {
+            self.log(Level::Warning, &format!("{command:?} could not be sent to replicas"));
+        }
+    }
+
+    /// Tells `WATCH` and client-side caches.
+    #[inline]
+    pub fn signal_modified(&self, key: &Text) {
+        // SAFETY: the context and the string are valid.
+        unsafe { api!(RedisModule_SignalModifiedKey(self.0, key.0)) };
+    }
+
+    #[inline]
+    pub fn notify(&self, event: &CStr, key: &Text) {
+        let class = if event == c"del" { raw::REDISMODULE_NOTIFY_GENERIC } else { raw::REDISMODULE_NOTIFY_STRING };
+        // SAFETY: the context and the strings are valid.
+        unsafe { api!(RedisModule_NotifyKeyspaceEvent(self.0, class, event.as_ptr(), key.0)) };
+    }
+
+    #[inline]
+    pub fn reply_bytes(&self, bytes: &[u8]) {
+        // SAFETY: the server copies the bytes.
+        unsafe { api!(RedisModule_ReplyWithStringBuffer(self.0, bytes.as_ptr().cast(), bytes.len())) };
+    }
+
+    pub fn reply_ok(&self) {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_ReplyWithSimpleString(self.0, c"OK".as_ptr())) };
+    }
+
+    /// To be followed by `len` replies.
+    pub fn reply_array(&self, len: u32) {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_ReplyWithArray(self.0, len.into())) };
+    }
+
+    pub fn reply_map(&self, entries: &[(&str, Option<Vec<u8>>)]) {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_ReplyWithMap(self.0, entries.len() as c_long)) };
+        for (name, value) in entries {
+            self.reply_bytes(name.as_bytes());
+            match value {
+                Some(value) => self.reply_bytes(value),
+                // SAFETY: the context is valid.
+                None => _ = unsafe { api!(RedisModule_ReplyWithNull(self.0)) },
+            }
+        }
+    }
+
+    pub(super) fn reply_error(&self, error: &Error) {
+        // SAFETY: the server copies the string, and does not take it for a format.
+        unsafe { api!(RedisModule_ReplyWithError(self.0, c_string(&error.to_string()).as_ptr())) };
+    }
+}

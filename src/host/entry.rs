@@ -1,0 +1,115 @@
+//! Where the server enters the module. No panic gets past here, as it would abort the server.
+
+use std::cell::{RefCell, RefMut};
+use std::ffi::{CStr, c_int};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
+
+use super::{Argv, Context, ERR, Level, OK};
+use crate::serial::error::{Result, invalid};
+
+/// Counts the module's memory in the server's. It works only inside a server.
+#[cfg(not(test))]
+#[global_allocator]
+static ALLOCATOR: redis_module::alloc::RedisAlloc = redis_module::alloc::RedisAlloc;
+
+#[inline]
+pub(super) fn guard<T>(context: &Context, work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let error = invalid!("internal error in seqno, please report it: {}", text.unwrap_or("panic"));
+        context.log(Level::Warning, &error.message);
+        error
+    })
+}
+
+/// State that is only reached from the server's callbacks.
+pub struct Global<T>(RefCell<T>);
+
+// SAFETY: `borrow` needs a context, and so the server's lock, which one thread holds at a time.
+unsafe impl<T> Sync for Global<T> {}
+
+impl<T> Global<T> {
+    pub const fn new(value: T) -> Self {
+        Self(RefCell::new(value))
+    }
+
+    /// `None` if the server has called back from within a call, as another module's keyspace handler can make it.
+    #[inline]
+    pub fn borrow<'a>(&'a self, _: &'a Context) -> Option<RefMut<'a, T>> {
+        self.0.try_borrow_mut().ok()
+    }
+}
+
+/// Defines the two functions that the server looks for in a library.
+macro_rules! export {
+    ($name:expr, $load:expr, $unload:expr) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn RedisModule_OnLoad(
+            context: *mut redis_module::raw::RedisModuleCtx,
+            argv: *mut *mut redis_module::raw::RedisModuleString,
+            argc: std::ffi::c_int,
+        ) -> std::ffi::c_int {
+            // SAFETY: these are the server's own arguments.
+            unsafe { $crate::host::entry::load(context, argv, argc, $name, $load) }
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn RedisModule_OnUnload(context: *mut redis_module::raw::RedisModuleCtx) -> std::ffi::c_int {
+            // SAFETY: this is the server's own argument.
+            unsafe { $crate::host::entry::unload(context, $unload) }
+        }
+    };
+}
+pub(crate) use export;
+
+/// # Safety
+/// The first three arguments must be those of `RedisModule_OnLoad`.
+pub unsafe fn load(
+    context: *mut RedisModuleCtx,
+    argv: *mut *mut RedisModuleString,
+    argc: c_int,
+    name: &CStr,
+    load: fn(&Context, Argv) -> Result<()>,
+) -> c_int {
+    // Without its word that it keeps nothing in a slot but keys, Valkey refuses atomic slot migration.
+    const HANDLE_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
+    const OPTIONS: u32 = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
+        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
+        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
+        | HANDLE_ATOMIC_SLOT_MIGRATION;
+    let version = [env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR"), env!("CARGO_PKG_VERSION_PATCH")];
+    let version = version.iter().fold(0, |version, part| version * 100 + part.parse().unwrap_or(0));
+
+    // SAFETY: the server's own arguments. Nothing is allocated before the API, which has the allocator, is set up.
+    let (argv, has_settings) = unsafe {
+        if raw::Export_RedisModule_Init(context, name.as_ptr(), version, raw::REDISMODULE_APIVER_1 as c_int) != OK {
+            return ERR;
+        }
+        (Argv::new(argv, argc), { raw::RedisModule_RegisterStringConfig }.is_some())
+    };
+    let context = Context(context);
+    let loaded = guard(&context, || {
+        if !has_settings {
+            return Err(invalid!("seqno needs Redis 7.0 or later, or Valkey: upgrade the server"));
+        }
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_SetModuleOptions(context.0, OPTIONS as c_int)) };
+        load(&context, argv)
+    });
+    loaded.and_then(|loaded| loaded).map_or_else(
+        |error| {
+            context.log(Level::Warning, &error.message);
+            ERR
+        },
+        |()| OK,
+    )
+}
+
+/// # Safety
+/// `context` must be the argument of `RedisModule_OnUnload`.
+pub unsafe fn unload(context: *mut RedisModuleCtx, unload: fn(&Context)) -> c_int {
+    let context = Context(context);
+    guard(&context, || unload(&context)).map_or(ERR, |()| OK)
+}

@@ -1,0 +1,30 @@
+//! The Redis module API, made safe.
+//!
+//! This goes through `redis_module::raw`. The crate's higher layer aborts the server on a panic, panics on NUL
+//! and on unknown key types, takes log text for a printf format, and copies every argument.
+
+/// Calls a function of the module API that every supported server has.
+macro_rules! api {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        redis_module::raw::$function.expect("the server has this function")($($argument),*)
+    };
+}
+
+pub mod command;
+pub mod config;
+mod context;
+pub mod entry;
+pub mod events;
+pub mod key;
+mod text;
+
+pub use context::{Context, Level, Write};
+pub use text::{Argv, Text};
+
+const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;
+const ERR: std::ffi::c_int = redis_module::raw::REDISMODULE_ERR as _;
+
+/// Text for a C parameter. NUL cannot be passed and CRLF would end a reply, so they become spaces.
+fn c_string(text: &str) -> std::ffi::CString {
+    std::ffi::CString::new(text.replace(['\0', '\r', '\n'], " ")).expect("NUL was replaced")
+}

@@ -1,0 +1,85 @@
+//! The text of the numbers that one call issues.
+
+use super::check::Check;
+use super::counter::Sequence;
+use super::error::{Result, invalid};
+use super::pattern::Slot;
+use super::scheme::Series;
+
+/// The most bytes that one call prints and checks, which keeps it to a few milliseconds.
+const MAX_WORK: usize = 4 << 20;
+
+/// Appends `count` numbers from `first` on, each after its length in two little-endian bytes.
+/// `ONCE` tokens store this layout.
+#[inline]
+pub fn print(series: &Series, sequence: &Sequence, first: i64, count: u32, out: &mut Vec<u8>) -> Result<()> {
+    let slots = &series.layout().1.slots;
+    let passes = 1 + slots.iter().filter(|(_, slot)| *slot != Slot::Counter).count();
+    for index in 0..count {
+        out.extend_from_slice(&[0; 2]);
+        let start = out.len();
+        print_one(series, sequence, first + i64::from(index) * sequence.step, out)?;
+        let len = out.len() - start;
+        out[start - 2..start].copy_from_slice(&(len as u16).to_le_bytes());
+        if len * passes * count as usize > MAX_WORK {
+            return Err(invalid!(
+                "COUNT {count} is too many for numbers this long: ask for at most {}",
+                MAX_WORK / (len * passes)
+            ));
+        }
+    }
+    Ok(())
+}
+
+#[inline]
+fn print_one(series: &Series, sequence: &Sequence, value: i64, out: &mut Vec<u8>) -> Result<()> {
+    let (head, middle, tail) = series.layout();
+    let mut digits = itoa::Buffer::new();
+    let digits = digits.format(sequence.printed(value) as u64).as_bytes();
+    let print_counter = |out: &mut Vec<u8>| {
+        out.resize(out.len() + usize::from(sequence.width.0).saturating_sub(digits.len()), b'0');
+        out.extend_from_slice(digits);
+    };
+
+    let (start, mut printed, mut rf_at) = (out.len(), 0, None);
+    out.extend_from_slice(head);
+    for &(at, slot) in &middle.slots {
+        out.extend_from_slice(&middle.text[printed..at]);
+        printed = at;
+        match slot {
+            Slot::Counter => print_counter(out),
+            Slot::Check(Check::Rf) => {
+                rf_at = Some(out.len());
+                out.extend_from_slice(b"00");
+            }
+            Slot::Check(check) => {
+                let value = two_digits(check.of(&out[start..])?);
+                out.extend_from_slice(&value[2 - check.width()..]);
+            }
+        }
+    }
+    out.extend_from_slice(&middle.text[printed..]);
+    out.extend_from_slice(tail);
+    if middle.slots.is_empty() {
+        print_counter(out);
+    }
+    if let Some(at) = rf_at {
+        let value = two_digits(Check::Rf.of(&out[at + 2..])?);
+        out[at..at + 2].copy_from_slice(&value);
+    }
+    Ok(())
+}
+
+fn two_digits(value: u8) -> [u8; 2] {
+    [b'0' + value / 10, b'0' + value % 10]
+}
+
+/// The numbers in what `print` wrote. Stops at the first that is cut short.
+pub fn numbers(mut batch: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (len, rest) = batch.split_first_chunk()?;
+        let (number, rest) = rest.split_at_checked(u16::from_le_bytes(*len).into())?;
+        batch = rest;
+        Some(number)
+    })
+}

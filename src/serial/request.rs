@@ -1,0 +1,184 @@
+//! A command's arguments, read into checked values. Nothing is copied.
+
+use super::counter::{OnFull, Sequence, Ttl, Width, parse_digits};
+use super::error::{Quoted, Result, invalid};
+
+const MAX_TEXT: usize = 256;
+const MAX_COUNT: i64 = 10_000;
+/// A hundred years.
+const MAX_SECONDS: i64 = 36_525 * 86_400;
+
+/// Every option, with the names of its values. The calendar options come first.
+pub const OPTIONS: [(&str, &[&str]); 10] = [
+    ("TZ", &["zone"]),
+    ("AT", &["when"]),
+    ("DAYSTART", &["hh:mm"]),
+    ("FISCAL", &["mm-dd"]),
+    ("FORMAT", &["text"]),
+    ("COUNT", &["n"]),
+    ("START", &["n"]),
+    ("STEP", &["n"]),
+    ("ONFULL", &["ERROR|GROW|WRAP"]),
+    ("ONCE", &["token", "seconds"]),
+];
+pub const CALENDAR_OPTIONS: &[(&str, &[&str])] = OPTIONS.split_at(4).0;
+
+/// What names a counter: a template and the calendar options.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Name<'a> {
+    pub template: &'a [u8],
+    pub zone: Option<&'a [u8]>,
+    pub at: Option<&'a [u8]>,
+    pub day_start: Option<&'a [u8]>,
+    pub fiscal: Option<&'a [u8]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Once<'a> {
+    pub token: &'a [u8],
+    pub seconds: i64,
+}
+
+/// The arguments of `SEQNO.NEXT` and `SEQNO.PEEK`.
+#[derive(Debug)]
+pub struct Request<'a> {
+    pub name: Name<'a>,
+    pub ttl: Ttl,
+    pub sequence: Sequence,
+    pub format: Option<&'a [u8]>,
+    pub count: Option<u32>,
+    pub once: Option<Once<'a>>,
+}
+
+pub trait Args<'a>: Iterator<Item = &'a [u8]> {
+    #[inline]
+    fn take_text(&mut self, argument: &str) -> Result<&'a [u8]> {
+        match self.next() {
+            Some(text) if text.len() <= MAX_TEXT => Ok(text),
+            Some(text) => Err(invalid!("{argument} is {} bytes long: the limit is {MAX_TEXT}", text.len())),
+            None => Err(invalid!("{argument} lacks a value: give one")),
+        }
+    }
+
+    #[inline]
+    fn take_number(&mut self, argument: &str, least: i64, most: i64) -> Result<i64> {
+        let text = self.take_text(argument)?;
+        let number = match text {
+            [b'-', digits @ ..] => parse_digits(digits).map(|number| -number),
+            _ => parse_digits(text),
+        };
+        number
+            .filter(|number| (least..=most).contains(number))
+            .ok_or_else(|| invalid!("{argument} must be a whole number from {least} to {most}, not {}", Quoted(text)))
+    }
+
+    #[inline]
+    fn take_template(&mut self) -> Result<&'a [u8]> {
+        let template = self.take_text("template")?;
+        let blank = |text: &str| text.chars().all(char::is_whitespace);
+        if !template.first().is_some_and(u8::is_ascii_graphic) && str::from_utf8(template).is_ok_and(blank) {
+            return Err(invalid!("template is blank: give a prefix, like ORD%Y%m%d; FORMAT %(n) prints a bare number"));
+        }
+        Ok(template)
+    }
+
+    #[inline]
+    fn take_ttl(&mut self) -> Result<Ttl> {
+        Ok(Ttl(Some(self.take_number("ttl", -1, MAX_SECONDS)?).filter(|&seconds| seconds > 0)))
+    }
+}
+
+impl<'a, I: Iterator<Item = &'a [u8]>> Args<'a> for I {}
+
+impl<'a> Name<'a> {
+    /// Reads the calendar options that end a command.
+    pub fn parse(template: &'a [u8], args: &mut impl Args<'a>) -> Result<Self> {
+        let mut request = Request::new(template, Width(0), Ttl(None));
+        request.read_options(args, CALENDAR_OPTIONS)?;
+        Ok(request.name)
+    }
+}
+
+impl<'a> Request<'a> {
+    fn new(template: &'a [u8], width: Width, ttl: Ttl) -> Self {
+        let sequence = Sequence { width, start: 1, step: 1, on_full: OnFull::Error };
+        Self { name: Name { template, ..Name::default() }, ttl, sequence, format: None, count: None, once: None }
+    }
+
+    #[inline]
+    pub fn parse(args: &mut impl Args<'a>) -> Result<Self> {
+        let template = args.take_template()?;
+        let width = Width(args.take_number("width", 0, 32)? as u8);
+        let mut request = Self::new(template, width, args.take_ttl()?);
+        request.read_options(args, &OPTIONS)?;
+        let Sequence { start, on_full, .. } = request.sequence;
+        if start > width.max() && on_full != OnFull::Grow {
+            return Err(invalid!("START {start} does not fit in width {}: lower it, or raise the width", width.0));
+        }
+        Ok(request)
+    }
+
+    #[inline]
+    fn read_options(&mut self, args: &mut impl Args<'a>, allowed: &[(&str, &[&str])]) -> Result<()> {
+        let mut seen = 0_u16;
+        while let Some(word) = args.next() {
+            let Some(index) = allowed.iter().position(|(option, _)| option.as_bytes().eq_ignore_ascii_case(word))
+            else {
+                let names: Vec<_> = allowed.iter().map(|(option, _)| *option).collect();
+                return Err(invalid!("{} is not an option of this command: use {}", Quoted(word), names.join(", ")));
+            };
+            if seen & 1 << index != 0 {
+                return Err(invalid!("{} is given twice: give it once", allowed[index].0));
+            }
+            seen |= 1 << index;
+            self.read_option(allowed[index].0, args)?;
+        }
+        Ok(())
+    }
+
+    fn read_option(&mut self, option: &str, args: &mut impl Args<'a>) -> Result<()> {
+        match option {
+            "TZ" => self.name.zone = Some(args.take_text(option)?),
+            "AT" => self.name.at = Some(args.take_text(option)?),
+            "DAYSTART" => self.name.day_start = Some(args.take_text(option)?),
+            "FISCAL" => self.name.fiscal = Some(args.take_text(option)?),
+            "FORMAT" => self.format = Some(args.take_text(option)?),
+            "COUNT" => self.count = Some(args.take_number(option, 1, MAX_COUNT)? as u32),
+            "START" => self.sequence.start = args.take_number(option, 0, i64::MAX)?,
+            "STEP" => self.sequence.step = args.take_number(option, 1, i64::MAX)?,
+            "ONFULL" => {
+                let word = args.take_text(option)?;
+                let choices = [("ERROR", OnFull::Error), ("GROW", OnFull::Grow), ("WRAP", OnFull::Wrap)];
+                let choice = choices.iter().find(|(name, _)| name.as_bytes().eq_ignore_ascii_case(word));
+                self.sequence.on_full =
+                    choice.ok_or_else(|| invalid!("ONFULL must be ERROR, GROW or WRAP, not {}", Quoted(word)))?.1;
+            }
+            "ONCE" => {
+                let token = args.take_text("ONCE token")?;
+                if token.is_empty() {
+                    return Err(invalid!("ONCE token is empty: give the id of the request"));
+                }
+                self.once = Some(Once { token, seconds: args.take_number("ONCE seconds", 1, MAX_SECONDS)? });
+            }
+            _ => unreachable!("{option} is in OPTIONS but is not read"),
+        }
+        Ok(())
+    }
+
+    /// A digest of the arguments that ignores their order and the case of keywords and zones.
+    /// Tokens store it, so it must stay the same in every release.
+    pub fn fingerprint(&self) -> [u8; 8] {
+        use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+        let Sequence { width, start, step, on_full } = self.sequence;
+        let (ttl, seconds) = (self.ttl.0.unwrap_or(0), self.once.map_or(0, |once| once.seconds));
+        let numbers = [width.0.into(), ttl, start, step, on_full as i64, self.count.unwrap_or(0).into(), seconds];
+        let zone = self.name.zone.map(<[u8]>::to_ascii_uppercase);
+        let texts = [zone.as_deref(), self.name.at, self.name.day_start, self.name.fiscal, self.format];
+        let of_numbers = xxh3_64(numbers.map(i64::to_le_bytes).as_flattened());
+        let chain = |digest: u64, text: Option<&[u8]>| {
+            text.map_or(digest.rotate_left(1), |text| xxh3_64_with_seed(text, digest))
+        };
+        texts.into_iter().fold(of_numbers, chain).to_le_bytes()
+    }
+}
