@@ -1,0 +1,68 @@
+PREFIX ?= /usr/local
+DESTDIR ?=
+REDIS_SERVER ?= redis-server
+PORT ?= 6379
+export REDIS_SERVER
+
+LIBRARY := target/release/libseqno.so
+
+.PHONY: help build demo run test test-matrix test-clients test-packages test-long faults bench fuzz lint install dist server
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build target/release/libseqno.so
+	@scripts/setup.sh libclang
+	cargo build --release --locked
+
+server:
+	@scripts/setup.sh libclang redis-server tzdata
+
+demo: server build ## Show a few calls on a throw-away server
+	@scripts/demo.sh
+
+run: server build ## Run a server from redis.conf.example in the foreground, on PORT, with its data in target/run
+	@scripts/serve.sh target/run --port $(PORT)
+
+test: server build ## Run the tests, on REDIS_SERVER
+	cargo test --locked
+
+test-matrix: server build ## Run the tests on Redis 7.0, 7.2, 7.4 and 8.8 and on Valkey 9 (needs micromamba)
+	scripts/test-matrix.sh
+
+test-clients: server build ## Lint and run the client examples (needs Java, Maven, Go, Node.js and Python)
+	scripts/test-clients.sh
+
+test-packages: server dist ## Install each package outside the checkout, and take a number from it
+	scripts/test-packages.sh
+
+test-long: server build ## Run the long tests: random faults and commands, a soak, valgrind
+	@scripts/setup.sh valgrind
+	cargo test --locked --test servers -- --ignored --nocapture --test-threads 1 long::
+
+faults: server build ## Put the module and a Lua script through each fault, and print both results
+	cargo test --locked --test servers -- --ignored --nocapture faults::table
+
+bench: server build ## Measure the module beside Lua and the client recipes; ARGS=--help lists the options
+	cargo bench --locked --bench compare -- $(ARGS)
+
+fuzz: ## Fuzz each parser for SECONDS, by default 600 (needs nightly Rust)
+	scripts/fuzz.sh $(SECONDS)
+
+lint: ## Check the Rust and the shell scripts
+	@scripts/setup.sh libclang shellcheck
+	cargo fmt --check
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
+	shellcheck .ci/run scripts/*.sh
+
+# Does not rebuild, so that `sudo make install` works where only the user has Rust.
+install: $(LIBRARY) ## Install the library and the example configuration under DESTDIR and PREFIX
+	scripts/install.sh $(LIBRARY) "$(PREFIX)" "$(DESTDIR)"
+
+$(LIBRARY): Cargo.lock $(shell find src -name '*.rs')
+	$(MAKE) build
+
+dist: ## Build a tarball and a .deb in dist/
+	scripts/dist.sh
