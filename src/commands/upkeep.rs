@@ -35,10 +35,7 @@ impl Upkeep {
                 *self = Self::new(counters);
             }
             Event::Demoted => counters.is_replica = true,
-            Event::ReplicaOnline => {
-                (counters.has_had_replica, self.export) = (true, Some(0));
-                self.export_step(context, counters);
-            }
+            Event::ReplicaOnline => (counters.has_had_replica, self.export) = (true, Some(0)),
             Event::Tick => {
                 if let Err(error) = counters.ledger.tick(context.now()) {
                     counters

@@ -9,10 +9,11 @@ use super::{Context, OK, c_string, entry};
 
 #[derive(Clone, Copy)]
 pub enum Event {
-    /// Comes `hz` times a second.
+    /// Comes `hz` times a second, and right after `ReplicaOnline`.
     Tick,
     Promoted,
     Demoted,
+    /// May come from within the replica's `PSYNC`. A write there would make the server replicate the `PSYNC` too.
     ReplicaOnline,
     /// Comes after the last save.
     Shutdown,
@@ -64,6 +65,15 @@ unsafe extern "C" fn on<L: Listener>(
     };
     let context = Context(context);
     _ = entry::guard(&context, || L::on(&context, event));
+    if matches!(event, Event::ReplicaOnline) {
+        // SAFETY: the context is valid, and the server does not unload a module that has a timer pending.
+        unsafe { api!(RedisModule_CreateTimer(context.0, 0, Some(tick::<L>), null_mut())) };
+    }
+}
+
+unsafe extern "C" fn tick<L: Listener>(context: *mut RedisModuleCtx, _: *mut c_void) {
+    let context = Context(context);
+    _ = entry::guard(&context, || L::on(&context, Event::Tick));
 }
 
 unsafe extern "C" fn info<L: Listener>(section: *mut RedisModuleInfoCtx, for_crash_report: c_int) {

@@ -128,9 +128,10 @@ impl Calendar {
             Unit::Second => around(1),
             Unit::Minute => around(60),
             Unit::Hour => around(3600),
-            // The prefix lasts as long as every one of its fields does: `%Y%W` also turns at New Year.
+            // The prefix lasts as long as every one of its fields does. `%U` and `%W` also turn at New Year.
             _ => fields
                 .iter()
+                .chain(fields.intersects(Fields::CALENDAR_WEEKS).then_some(Fields::YEAR))
                 .filter_map(|field| self.dates_sharing(field, moment.shown.date()))
                 .map(|(first, next)| (self.opening(first), self.opening(next)))
                 .reduce(|a, b| (a.0.max(b.0), a.1.min(b.1)))?,

@@ -36,7 +36,7 @@ use Fields as F;
 
 impl Fields {
     pub const YEARS: Self = F::YEAR.union(F::FISCAL_YEAR).union(F::ISO_YEAR);
-    const CALENDAR_WEEKS: Self = F::SUNDAY_WEEK.union(F::MONDAY_WEEK);
+    pub const CALENDAR_WEEKS: Self = F::SUNDAY_WEEK.union(F::MONDAY_WEEK);
     const WEEKS: Self = F::CALENDAR_WEEKS.union(F::ISO_WEEK);
     const DAYS: Self = F::DAY.union(F::DAY_OF_YEAR).union(F::WEEKDAY);
     const DATE: Self = F::YEARS.union(F::CENTURY).union(F::QUARTER).union(F::MONTH).union(F::WEEKS).union(F::DAYS);

@@ -1,0 +1,53 @@
+//! The module's two folders that need no server, and the checks that the fuzz targets share.
+#![allow(dead_code, unused_imports, reason = "the module's commands use the rest")]
+
+#[path = "../src/ledger/mod.rs"]
+pub mod ledger;
+#[path = "../src/serial/mod.rs"]
+pub mod serial;
+
+use serial::calendar::Time;
+use serial::counter::UNUSED;
+use serial::request::Request;
+use serial::scheme::Schemes;
+use serial::zone::Zone;
+use serial::{batch, error, keys};
+
+pub const NOW: Time = Time(1_798_903_845_123_456);
+
+/// Takes a call as far as it goes without a server. A refusal must fit in an error reply.
+pub fn call(args: &[&[u8]]) {
+    if let Err(error) = answer(args) {
+        assert!(!error.message.contains(['\0', '\r', '\n']), "{error}");
+    }
+}
+
+fn answer(args: &[&[u8]]) -> error::Result<()> {
+    let request = Request::parse(&mut args.iter().copied())?;
+    let mut schemes = Schemes::new(Zone::parse(b"America/New_York", "TZ")?);
+    let series = schemes.series(&request.name, request.format, NOW)?;
+    series.check_printing(&request.sequence)?;
+    request.fingerprint();
+
+    let (mut prefix, mut other) = (Vec::new(), Vec::new());
+    series.prefix(&mut prefix);
+    if let Some(period) = series.period() {
+        assert!(period.start < period.end);
+        assert!(request.name.at.is_some() || (period.start..period.end).contains(&NOW.second()));
+        // A zone's name or offset can change within a period.
+        if !request.name.template.iter().any(|byte| byte.eq_ignore_ascii_case(&b'z')) {
+            for second in [period.start, period.end - 1] {
+                series.prefix_at(second, &mut other);
+                assert_eq!(prefix, other, "the prefix at {second}");
+            }
+        }
+    }
+
+    let count = request.count.unwrap_or(1).min(20);
+    if let Some((first, _)) = request.sequence.after(UNUSED, count) {
+        other.clear();
+        batch::print(&series, &request.sequence, first, count, &mut other)?;
+        assert_eq!(batch::numbers(&other).count(), count as usize);
+    }
+    keys::counter(&mut prefix, request.name.template, true)
+}

@@ -1,0 +1,6 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| {
+    seqno_fuzz::call(&[b"A%Y%m", b"8", b"60", b"FORMAT", text]);
+    seqno_fuzz::call(&[b"A", b"0", b"60", b"FORMAT", text, b"FISCAL", b"04-01", b"COUNT", b"3"]);
+});

@@ -1,0 +1,146 @@
+//! A cluster of three primaries.
+
+use super::server::free_port;
+use super::{Clock, Proxy, Server, text, wait_until};
+
+pub struct Cluster {
+    pub nodes: Vec<Server>,
+}
+
+fn node(clock: &Clock) -> Server {
+    let mut node = Server::new(&format!(
+        "--cluster-enabled yes --cluster-port {} --cluster-node-timeout 3000 --cluster-replica-validity-factor 0 \
+         --cluster-require-full-coverage no --cluster-allow-replica-migration no",
+        free_port()
+    ));
+    node.clock = Some(clock.clone());
+    node.started()
+}
+
+fn meet(node: &Server, other: &Server) {
+    let bus = other.call("CONFIG GET cluster-port").replace("cluster-port", "");
+    node.expect(&format!("CLUSTER MEET 127.0.0.1 {} {bus} => OK", other.port));
+}
+
+fn id(node: &Server) -> String {
+    node.call("CLUSTER MYID")
+}
+
+impl Cluster {
+    pub fn start(clock: &Clock) -> Self {
+        let cluster = Self { nodes: (0..3).map(|_| node(clock)).collect() };
+        for (at, node) in cluster.nodes.iter().enumerate() {
+            node.expect(&format!("CLUSTER ADDSLOTSRANGE {} {} => OK", at * 16384 / 3, (at + 1) * 16384 / 3 - 1));
+            node.expect(&format!("CLUSTER SET-CONFIG-EPOCH {} => OK", at + 1));
+        }
+        for (one, other) in [(0, 1), (0, 2), (1, 2)] {
+            meet(&cluster.nodes[one], &cluster.nodes[other]);
+        }
+        cluster.wait_for_all("the cluster is up", |node| {
+            let info = node.call("CLUSTER INFO");
+            info.contains("cluster_state:ok") && info.contains("cluster_slots_ok:16384")
+        });
+        cluster
+    }
+
+    fn wait_for_all(&self, what: &str, condition: impl Fn(&Server) -> bool) {
+        wait_until(what, || self.nodes.iter().all(&condition));
+    }
+
+    pub fn slot(&self, key: &str) -> String {
+        text(&self.nodes[0].client().raw(&["CLUSTER", "KEYSLOT", key]))
+    }
+
+    /// The index of the node that serves `key`.
+    pub fn owner(&self, key: &str) -> usize {
+        let mut owner = None;
+        wait_until("a node serves the key", || {
+            owner = self.nodes.iter().position(|node| !text(&node.client().raw(&["EXISTS", key])).starts_with('-'));
+            owner.is_some()
+        });
+        owner.unwrap()
+    }
+
+    /// A replica of a node, outside `nodes`, that replicates through the proxy.
+    pub fn replica_of(&self, at: usize) -> (Server, Proxy) {
+        let primary = &self.nodes[at];
+        let (replica, proxy) = (node(primary.clock()), Proxy::to(primary.port));
+        primary.expect(&format!("CONFIG SET cluster-announce-port {} => OK", proxy.port));
+        self.nodes.iter().for_each(|node| meet(&replica, node));
+        wait_until("the replica knows the proxy", || {
+            replica
+                .call("CLUSTER NODES")
+                .lines()
+                .any(|line| line.starts_with(&id(primary)) && line.contains(&format!(":{}@", proxy.port)))
+        });
+        replica.expect(&format!("CLUSTER REPLICATE {} => OK", id(primary)));
+        replica.catch_up(primary);
+        self.wait_for_all("all know the replica", |node| {
+            node.call("CLUSTER NODES").contains(&format!("slave {}", id(primary)))
+        });
+        wait_until("the replica sees a whole cluster", || {
+            replica.call("CLUSTER INFO").contains("cluster_slots_ok:16384")
+        });
+        (replica, proxy)
+    }
+
+    /// Kills a node and waits until the cluster has put `replica` in its place.
+    pub fn fail_over(&mut self, at: usize, replica: Server) {
+        let promoted = id(&replica);
+        self.nodes[at] = replica;
+        self.wait_for_all("the replica is promoted", |node| {
+            let nodes = node.call("CLUSTER NODES");
+            nodes.lines().any(|line| line.starts_with(&promoted) && line.contains("master"))
+                && node.call("CLUSTER INFO").contains("cluster_state:ok")
+        });
+    }
+
+    /// The first half of a classic move: the slot is now unsettled.
+    pub fn begin_move(&self, slot: &str, from: usize, to: usize) {
+        self.nodes[to].expect(&format!("CLUSTER SETSLOT {slot} IMPORTING {} => OK", id(&self.nodes[from])));
+        self.nodes[from].expect(&format!("CLUSTER SETSLOT {slot} MIGRATING {} => OK", id(&self.nodes[to])));
+    }
+
+    pub fn finish_move(&self, slot: &str, from: usize, to: usize) {
+        let mut source = self.nodes[from].client();
+        while let keys @ [_, ..] =
+            &source.call(&format!("CLUSTER GETKEYSINSLOT {slot} 100")).split_whitespace().collect::<Vec<_>>()[..]
+        {
+            assert_eq!(
+                source.call(&format!("MIGRATE 127.0.0.1 {} \"\" 0 5000 KEYS {}", self.nodes[to].port, keys.join(" "))),
+                "OK"
+            );
+        }
+        for at in [to, from, 3 - from - to] {
+            self.nodes[at].expect(&format!("CLUSTER SETSLOT {slot} NODE {} => OK", id(&self.nodes[to])));
+        }
+    }
+
+    pub fn move_classically(&self, key: &str) {
+        let (slot, from) = (self.slot(key), self.owner(key));
+        self.begin_move(&slot, from, (from + 1) % 3);
+        self.finish_move(&slot, from, (from + 1) % 3);
+    }
+
+    pub fn can_move_atomically(&self) -> bool {
+        self.nodes[0].is_valkey() || self.nodes[0].version() >= (8, 4)
+    }
+
+    pub fn move_atomically(&self, key: &str) {
+        let (slot, from) = (self.slot(key), self.owner(key));
+        let (source, target) = (&self.nodes[from], &self.nodes[(from + 1) % 3]);
+        let reply = match source.is_valkey() {
+            true => source.call(&format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", id(target))),
+            false => target.call(&format!("CLUSTER MIGRATION IMPORT {slot} {slot}")),
+        };
+        assert!(!reply.starts_with('-'), "{reply}");
+        self.wait_for_all("all know of the move", |node| {
+            let reply = text(&node.client().raw(&["EXISTS", key]));
+            if node.port == target.port {
+                !reply.starts_with('-')
+            } else {
+                reply.ends_with(&format!(":{}", target.port))
+            }
+        });
+    }
+}

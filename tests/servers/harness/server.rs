@@ -1,0 +1,294 @@
+//! One server process, with a folder of its own.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use tempfile::TempDir;
+
+use super::{Client, Clock, Proxy, text, wait_until, words};
+
+/// `REDIS_SERVER`, or its sibling such as `cli`.
+pub fn program(kind: &str) -> String {
+    let server = std::env::var("REDIS_SERVER").unwrap_or("redis-server".into());
+    server.strip_suffix("server").map_or(server.clone(), |family| format!("{family}{kind}"))
+}
+
+fn build(profile: &str, folder: &str) -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--locked", "--profile", profile]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    assert!(cargo.status().unwrap().success());
+    Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(folder).join("libseqno.so")
+}
+
+pub fn library() -> &'static Path {
+    static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| build("release", "release"));
+    &LIBRARY
+}
+
+/// Has overflow checks, and `SEQNO.PANIC`.
+pub fn debug_library() -> &'static Path {
+    static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| build("dev", "debug"));
+    &LIBRARY
+}
+
+/// From below the kernel's own range, so that no outgoing connection takes it while its server restarts.
+pub(super) fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = || 20_000 + ((std::process::id() * 997 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12_000) as u16;
+    std::iter::repeat_with(next).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+}
+
+pub struct Server {
+    pub port: u16,
+    pub dir: TempDir,
+    /// `None` for the machine's own.
+    pub clock: Option<Clock>,
+    pub library: Option<&'static Path>,
+    /// A program, with its arguments, that runs the server.
+    pub wrapper: Vec<String>,
+    pub config_file: Option<PathBuf>,
+    pub options: Vec<String>,
+    pub env: Vec<(&'static str, String)>,
+    process: Option<Child>,
+}
+
+impl Server {
+    /// Not yet started. Apart from `options` it has the stock configuration, and the module.
+    pub fn new(options: &str) -> Self {
+        Self {
+            port: free_port(),
+            dir: TempDir::new().unwrap(),
+            clock: Some(Clock::at(Clock::USUAL)),
+            library: Some(library()),
+            wrapper: std::env::var("SEQNO_TEST_WRAPPER").map_or(Vec::new(), |wrapper| words(&wrapper)),
+            config_file: None,
+            options: words(options),
+            env: vec![("TZ", "UTC".into())],
+            process: None,
+        }
+    }
+
+    pub fn start(options: &str) -> Self {
+        Self::new(options).started()
+    }
+
+    #[track_caller]
+    pub fn started(mut self) -> Self {
+        self.run();
+        self
+    }
+
+    /// Another server, not yet started, on the same clock.
+    pub fn sibling(&self, options: &str) -> Self {
+        let mut sibling = Self::new(options);
+        sibling.clock = self.clock.clone();
+        sibling
+    }
+
+    /// A replica that is in sync, and the proxy that it replicates through.
+    pub fn replica(&self) -> (Self, Proxy) {
+        let replica = self.sibling("").started();
+        let proxy = replica.follow(self);
+        (replica, proxy)
+    }
+
+    pub fn follow(&self, primary: &Self) -> Proxy {
+        let proxy = Proxy::to(primary.port);
+        assert_eq!(self.call(&format!("REPLICAOF 127.0.0.1 {}", proxy.port)), "OK");
+        self.catch_up(primary);
+        proxy
+    }
+
+    pub fn catch_up(&self, primary: &Self) {
+        wait_until("the replica is online", || {
+            self.info("master_link_status") == "up"
+                && primary.call("INFO replication").contains(&format!("port={},state=online", self.port))
+        });
+        let offset = primary.figure("master_repl_offset");
+        wait_until("the replica has caught up", || self.figure("slave_repl_offset") >= offset);
+    }
+
+    #[track_caller]
+    pub fn run(&mut self) {
+        assert!(self.try_run(), "the server did not start:\n{}", self.log());
+    }
+
+    /// False if the server exits instead of serving.
+    pub fn try_run(&mut self) -> bool {
+        let line: Vec<_> = self.wrapper.iter().cloned().chain([program("server")]).collect();
+        let mut command = Command::new(&line[0]);
+        command.args(&line[1..]).args(&self.config_file).envs(self.env.clone()).current_dir(&self.dir);
+        // jemalloc's own thread spins when the clock is set back.
+        command.args(words(&format!(
+            "--port {} --bind 127.0.0.1 --repl-diskless-sync-delay 0 --jemalloc-bg-thread no \
+             --enable-debug-command yes --enable-module-command yes",
+            self.port
+        )));
+        if let Some(library) = self.library {
+            command.arg("--loadmodule").arg(library);
+        }
+        command.args(&self.options);
+        self.clock.iter().for_each(|clock| clock.drive(&mut command));
+        self.spawn(command)
+    }
+
+    /// A Sentinel that watches `port` and needs no other's vote.
+    pub fn sentinel(port: u16) -> Self {
+        let mut sentinel = Self::new("");
+        let config = format!(
+            "port {}\nbind 127.0.0.1\nsentinel monitor main 127.0.0.1 {port} 1\nsentinel down-after-milliseconds main 2000\n\
+             sentinel failover-timeout main 5000\n",
+            sentinel.port
+        );
+        fs::write(sentinel.path("sentinel.conf"), config).unwrap();
+        let mut command = Command::new(program("server"));
+        command.arg(sentinel.path("sentinel.conf")).arg("--sentinel").current_dir(&sentinel.dir);
+        assert!(sentinel.spawn(command), "Sentinel did not start:\n{}", sentinel.log());
+        sentinel
+    }
+
+    fn spawn(&mut self, mut command: Command) -> bool {
+        let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
+        command.stdin(Stdio::null()).stderr(log.try_clone().unwrap()).stdout(log);
+        let process = self.process.insert(command.spawn().expect("REDIS_SERVER or redis-server can be run"));
+        let mut serves = false;
+        wait_until("the server serves or exits", || {
+            let pong = Client::connect(self.port).ok().and_then(|mut client| client.try_raw(&["PING"]).ok());
+            serves = pong.is_some_and(|pong| text(&pong) == "PONG");
+            serves || process.try_wait().unwrap().is_some()
+        });
+        serves
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().unwrap().id()
+    }
+
+    /// `kill -9`.
+    pub fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            process.kill().unwrap();
+            process.wait().unwrap();
+        }
+    }
+
+    pub fn stop(&mut self) {
+        let mut process = self.process.take().unwrap();
+        Command::new("sh").args(["-c", &format!("kill {}", process.id())]).status().unwrap();
+        assert!(process.wait().unwrap().success(), "the server did not stop cleanly:\n{}", self.log());
+    }
+
+    pub fn restart(&mut self) {
+        self.stop();
+        self.run();
+    }
+
+    pub fn crash_and_restart(&mut self) {
+        self.kill();
+        self.run();
+    }
+
+    /// Must come before the start of a server whose power is to be cut.
+    pub fn keeping_synced_copies(mut self) -> Self {
+        fs::create_dir(self.path("synced")).unwrap();
+        self.env.push(("SEQNO_TEST_SYNCED", self.path("synced").to_str().unwrap().into()));
+        self
+    }
+
+    /// Kills the server, and leaves its AOF and its ledger as they were at their last sync, under another boot id.
+    pub fn cut_power(&mut self) {
+        self.kill();
+        let synced = |path: &Path| fs::read(self.path("synced").join(path.file_name().unwrap())).unwrap_or_default();
+        for aof in fs::read_dir(self.path("appendonlydir")).into_iter().flatten().map(|entry| entry.unwrap().path()) {
+            if aof.to_str().unwrap().ends_with("incr.aof") {
+                fs::write(&aof, synced(&aof)).unwrap();
+            }
+        }
+        let mut ledger = synced(&self.ledger());
+        ledger[16..52].fill(b'x');
+        fs::write(self.ledger(), ledger).unwrap();
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    pub fn ledger(&self) -> PathBuf {
+        self.path("seqno.ledger")
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.path("log")).unwrap_or_default()).into()
+    }
+
+    pub fn clock(&self) -> &Clock {
+        self.clock.as_ref().unwrap()
+    }
+
+    #[track_caller]
+    pub fn client(&self) -> Client {
+        Client::connect(self.port).expect("the server is up")
+    }
+
+    /// On a connection of its own.
+    #[track_caller]
+    pub fn call(&self, line: &str) -> String {
+        self.client().call(line)
+    }
+
+    /// Runs lines of the form `command => reply` on one connection. A reply that ends in `*` is a prefix.
+    #[track_caller]
+    pub fn expect(&self, script: &str) {
+        let mut client = self.client();
+        for line in script.lines().filter(|line| !line.trim().is_empty()) {
+            let (command, expected) = line.split_once("=>").unwrap();
+            let (reply, expected) = (client.call(command), expected.trim());
+            let matches = expected.strip_suffix('*').map_or(reply == expected, |start| reply.starts_with(start));
+            assert!(matches, "{} answered {reply:?}, not {expected:?}", command.trim());
+        }
+    }
+
+    /// A field of `INFO`; empty if there is none.
+    pub fn info(&self, field: &str) -> String {
+        let info = self.call("INFO everything");
+        info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).unwrap_or_default().into()
+    }
+
+    #[track_caller]
+    pub fn figure(&self, field: &str) -> i64 {
+        self.info(field).parse().expect(field)
+    }
+
+    pub fn is_valkey(&self) -> bool {
+        !self.info("valkey_version").is_empty()
+    }
+
+    /// Valkey gives the version of Redis that it is compatible with.
+    pub fn version(&self) -> (u32, u32) {
+        let parts: Vec<u32> = self.info("redis_version").split('.').map(|part| part.parse().unwrap()).collect();
+        (parts[0], parts[1])
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // valgrind reports only on a process that exits by itself.
+        if self.process.is_some() && std::env::var("SEQNO_TEST_WRAPPER").is_ok() && !std::thread::panicking() {
+            self.stop();
+        }
+        self.kill();
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().collect();
+            eprintln!(
+                "--- the end of the log of {}\n{}",
+                self.port,
+                lines[lines.len().saturating_sub(15)..].join("\n")
+            );
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Tests against real servers, a file for each concern. `REDIS_SERVER` names the server to use.
+
+mod harness;
+
+mod acl;
+mod calendar;
+mod chaos;
+mod check_digits;
+mod cluster;
+mod documents;
+mod faults;
+mod garbage;
+mod issuing;
+mod ledger_file;
+mod loading;
+mod long;
+mod marks;
+mod monitoring;
+mod once;
+mod options;
+mod properties;
+mod protocol;
+mod refusals;
+mod replication;
+mod trial;

@@ -1,0 +1,66 @@
+//! Retry tokens.
+
+use crate::harness::{Server, assert_refused};
+
+#[test]
+fn a_token_repeats_its_reply_across_midnight_and_then_expires() {
+    let server = Server::start("");
+    let call = "SEQNO.NEXT O%F- 1 86400 ONCE order-7 600";
+    server.clock().set("2027-01-02T23:59:00Z");
+    (0..4).for_each(|_| assert_eq!(server.call(call), "O2027-01-02-1"));
+    server.expect("SEQNO.NEXT O%F- 1 86400 ONCE order-8 600 => O2027-01-02-2");
+    server.clock().pass(590);
+    assert_eq!(server.call(call), "O2027-01-02-1");
+    assert_eq!(server.call(&call.replace("NEXT", "PEEK")), "O2027-01-02-1");
+    server.clock().pass(11);
+    assert_eq!(server.call(call), "O2027-01-03-1");
+}
+
+#[test]
+fn a_token_with_other_arguments_is_refused() {
+    let server = Server::start("");
+    server.expect(
+        "SEQNO.NEXT A 2 -1 COUNT 2 TZ Asia/Tokyo ONCE t 60 => A01 A02
+         SEQNO.NEXT A 2 0 once t 60 tz asia/tokyo count 2 STEP 1 => A01 A02",
+    );
+    for other in [
+        "3 -1 COUNT 2 TZ Asia/Tokyo",
+        "2 9 COUNT 2 TZ Asia/Tokyo",
+        "2 -1 TZ Asia/Tokyo",
+        "2 -1 COUNT 2",
+        "2 -1 COUNT 2 TZ Asia/Tokyo FORMAT %(n)",
+    ] {
+        assert_refused(
+            &server.call(&format!("SEQNO.NEXT A {other} ONCE t 60")),
+            "ERR",
+            &["ONCE token 't'", "other arguments"],
+        );
+    }
+    server.expect("GET A => 2");
+}
+
+#[test]
+fn tokens_of_different_templates_never_meet() {
+    let server = Server::start("");
+    let pairs =
+        [("A", "t"), ("B", "t"), ("{A}", "t"), ("A:", "t"), ("A", ":t"), ("{A", "}:t"), ("A}:", "t"), ("{A}", "}:t")];
+    for (template, token) in pairs {
+        assert!(server.call(&format!("SEQNO.NEXT {template} 1 -1 ONCE {token} 60")).starts_with(template));
+    }
+    assert_eq!((server.figure("seqno_issued"), server.figure("seqno_token_replays")), (pairs.len() as i64, 0));
+}
+
+#[test]
+fn a_lost_token_gets_a_new_number_and_a_refused_call_keeps_none() {
+    Server::start("").expect(
+        "SEQNO.NEXT A 1 -1 ONCE t 60 => A1
+         TTL seqno:once:1{A}:t => 60
+         FLUSHALL => OK
+         SEQNO.NEXT A 1 -1 ONCE t 60 => A2
+         SEQNO.NEXT A 1 -1 ONCE u 60 COUNT 9 => -SEQFULL *
+         EXISTS seqno:once:1{A}:u => 0
+         RPUSH seqno:once:1{A}:u x => 1
+         SEQNO.NEXT A 1 -1 ONCE u 60 => -WRONGTYPE *
+         GET A => 2",
+    );
+}
