@@ -1,0 +1,7 @@
+import js from "@eslint/js";
+
+export default [
+  { ignores: [".venv/", "*/target/"] },
+  js.configs.recommended,
+  { languageOptions: { globals: { console: "readonly", process: "readonly" } } },
+];
