@@ -1,0 +1,160 @@
+"""Throw-away servers on loopback, with the module loaded."""
+
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import redis
+
+HOST = "127.0.0.1"
+SLOTS = 16384
+SERVER = os.environ.get("REDIS_SERVER", "redis-server")
+LIBRARY = Path(os.environ.get("SEQNO_LIBRARY", Path(__file__).parents[2] / "target/release/libseqno.so")).resolve()
+
+# The servers run in a zone where it is about noon, so that no test crosses midnight.
+_NOW = datetime.now(UTC)
+_OFFSET = 12 - _NOW.hour
+ZONE = f"GMT{_OFFSET:+d}"
+TODAY = f"{_NOW + timedelta(hours=_OFFSET):%Y%m%d}"
+
+
+class CheckError(Exception):
+    """A check did not hold."""
+
+
+def wait_until(what: str, holds: Callable[[], bool], seconds: float = 60) -> None:
+    deadline = time.monotonic() + seconds
+    while not holds():
+        if time.monotonic() > deadline:
+            raise CheckError(f"waited {seconds} s for {what}")
+        time.sleep(0.01)
+
+
+@dataclass
+class Server:
+    port: int
+    bus_port: int
+    client: redis.Redis
+
+    def call(self, *args: str | int) -> Any:
+        return self.client.execute_command(*args)
+
+    def errors(self, code: str) -> int:
+        """How many replies with this error code the server has sent since `clear`."""
+        return int(self.client.info("errorstats").get(f"errorstat_{code}", {}).get("count", 0))
+
+    def issued(self) -> int:
+        return int(self.client.info("seqno")["seqno_issued"])
+
+    def epochs(self) -> frozenset[tuple[str, str]]:
+        """Each node's id and configuration epoch, as this one knows them."""
+        rows = (line.split() for line in self.call("CLUSTER", "NODES").splitlines())
+        return frozenset((row[0], row[6]) for row in rows)
+
+    def clear(self) -> None:
+        self.call("FLUSHALL")
+        self.call("SEQNO.FLUSH")
+        self.call("SCRIPT", "FLUSH")
+        self.call("CONFIG", "RESETSTAT")
+
+
+def free_ports() -> tuple[int, int]:
+    with socket.create_server((HOST, 0)) as first, socket.create_server((HOST, 0)) as second:
+        return first.getsockname()[1], second.getsockname()[1]
+
+
+@contextmanager
+def start_server(*, clustered: bool = False) -> Iterator[Server]:
+    port, bus_port = free_ports()
+    command = [SERVER, "--bind", HOST, "--port", str(port), "--save", "", "--logfile", "log"]
+    command += ["--loadmodule", str(LIBRARY), "--seqno.timezone", ZONE]
+    if clustered:
+        command += ["--cluster-enabled", "yes", "--cluster-port", str(bus_port)]
+    with (
+        tempfile.TemporaryDirectory(prefix="seqno-clients-") as directory,
+        subprocess.Popen([*command, "--dir", directory]) as process,
+        redis.Redis(HOST, port, decode_responses=True, socket_timeout=30) as client,
+    ):
+
+        def is_listening() -> bool:
+            if process.poll() is not None:
+                log = Path(directory, "log")
+                raise CheckError(f"{SERVER} did not start\n{log.read_text() if log.exists() else ''}")
+            with socket.socket() as probe:
+                return probe.connect_ex((HOST, port)) == 0
+
+        try:
+            wait_until("the server to listen", is_listening)
+            yield Server(port, bus_port, client)
+        finally:
+            process.kill()
+
+
+class Cluster:
+    """Primaries that share the slots evenly at first."""
+
+    def __init__(self, nodes: list[Server]) -> None:
+        self.nodes = nodes
+        for index, node in enumerate(nodes):
+            first, end = SLOTS * index // len(nodes), SLOTS * (index + 1) // len(nodes)
+            node.call("CLUSTER", "SET-CONFIG-EPOCH", index + 1)
+            node.call("CLUSTER", "ADDSLOTSRANGE", first, end - 1)
+        for index, node in enumerate(nodes):
+            for other in nodes[:index]:
+                node.call("CLUSTER", "MEET", HOST, other.port, other.bus_port)
+        wait_until("the cluster to form", lambda: all("cluster_state:ok" in n.call("CLUSTER", "INFO") for n in nodes))
+
+    def errors(self, code: str) -> int:
+        return sum(node.errors(code) for node in self.nodes)
+
+    def clear(self) -> None:
+        for node in self.nodes:
+            node.clear()
+
+    def slot(self, key: str) -> int:
+        return int(self.nodes[0].call("CLUSTER", "KEYSLOT", key))
+
+    def owner(self, key: str) -> Server:
+        slot = self.slot(key)
+        port = next(row[2][1] for row in self.nodes[0].call("CLUSTER", "SLOTS") if row[0] <= slot <= row[1])
+        return next(node for node in self.nodes if node.port == port)
+
+
+@contextmanager
+def start_cluster() -> Iterator[Cluster]:
+    with ExitStack() as stack:
+        yield Cluster([stack.enter_context(start_server(clustered=True)) for _ in range(3)])
+
+
+class Move:
+    """The migration of one key's slot to the next node, a step at a time."""
+
+    def __init__(self, cluster: Cluster, key: str) -> None:
+        self.slot = cluster.slot(key)
+        self.source = cluster.owner(key)
+        at = cluster.nodes.index(self.source)
+        self.target, self.bystander = (cluster.nodes[(at + step) % 3] for step in (1, 2))
+
+    def begin(self) -> None:
+        self.target.call("CLUSTER", "SETSLOT", self.slot, "IMPORTING", self.source.call("CLUSTER", "MYID"))
+        self.source.call("CLUSTER", "SETSLOT", self.slot, "MIGRATING", self.target.call("CLUSTER", "MYID"))
+
+    def carry_keys(self) -> None:
+        while keys := self.source.call("CLUSTER", "GETKEYSINSLOT", self.slot, 100):
+            self.source.call("MIGRATE", HOST, self.target.port, "", 0, 30000, "KEYS", *keys)
+
+    def finish(self) -> None:
+        self.carry_keys()
+        for node in (self.target, self.source, self.bystander):
+            node.call("CLUSTER", "SETSLOT", self.slot, "NODE", self.target.call("CLUSTER", "MYID"))
+        # The next move must not race with the news of this one.
+        nodes = (self.target, self.source, self.bystander)
+        wait_until("the nodes to agree", lambda: len({node.epochs() for node in nodes}) == 1)
