@@ -26,7 +26,7 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     /// Reads the clock, once for the whole call.
-    #[inline]
+    #[inline(always)]
     pub fn new(
         context: &'a Context,
         argv: Argv<'a>,
@@ -57,6 +57,8 @@ pub struct Counters {
     pub is_replica: bool,
     /// Until a replica comes there is nobody to send ceilings to, and the first one is sent them all.
     pub has_had_replica: bool,
+    /// `WATCH` and client-side caches know a `PEEK` by its template. Until the first one, that needs no signal.
+    has_had_reader: bool,
     /// The key of the counter opened last, and the same as the server's string, which the next call often reuses.
     pub name: Vec<u8>,
     shared_name: Text,
@@ -69,14 +71,15 @@ impl Counters {
             stats: Stats::default(),
             is_cluster: context.is_cluster(),
             is_replica: context.is_replica(),
-            has_had_replica: context.replication_figure(c"connected_slaves") > 0,
+            has_had_replica: context.replication_figure(c"connected_slaves") != Some(0),
+            has_had_reader: false,
             name: Vec::new(),
             shared_name: Text::new(b""),
         }
     }
 
     /// The server itself refuses writes only on a replica that is read-only.
-    #[inline]
+    #[inline(always)]
     pub fn check_primary(&self) -> Result<()> {
         if self.is_replica {
             Err(invalid!("a replica would repeat its primary's numbers: call the primary"))
@@ -86,7 +89,7 @@ impl Counters {
     }
 
     /// Opens one of a call's keys.
-    #[inline]
+    #[inline(always)]
     pub fn open_key<'a>(&self, call: &Call<'a>, name: &Text) -> Result<Key<'a>> {
         if call.access == Access::Write {
             self.check_primary()?;
@@ -100,8 +103,9 @@ impl Counters {
     }
 
     /// `limit` is the width at which the call would refuse, which bounds a skip.
-    #[inline]
+    #[inline(always)]
     pub fn open<'a>(&mut self, call: &Call<'a>, limit: Width) -> Result<Counter<'a>> {
+        self.has_had_reader |= call.access == Access::Read;
         call.series.prefix(&mut self.name);
         keys::counter(&mut self.name, call.template.bytes(), self.is_cluster)?;
         if self.shared_name.bytes() != self.name {
@@ -124,6 +128,7 @@ impl Counters {
 
     /// The most that calls lost in a failover or a power cut can have issued if they opened this period, as
     /// they do across midnight. They went at the pace of the periods before, whose headroom is that figure.
+    #[cold]
     fn carried_over(&mut self, call: &Call, limit: Width) -> Result<i64> {
         let Some(period) = call.series.period().filter(|period| self.ledger.began_before_takeover(period)) else {
             return Ok(UNUSED);
@@ -140,7 +145,7 @@ impl Counters {
     }
 
     /// Moves the key and the mark to `usage.last`. What can fail comes before anything is written.
-    #[inline]
+    #[inline(always)]
     pub fn commit(&mut self, call: &Call, mut counter: Counter, usage: &Usage, event: &CStr) -> Result<()> {
         let mut digits = itoa::Buffer::new();
         let digits = digits.format(usage.last as u64).as_bytes();
@@ -196,13 +201,12 @@ impl Counters {
             let digits = mark.last.to_string();
             context.replicate(&self.shared_name, Write::Set(digits.as_bytes(), key.expiry()))?;
             key.write(digits.as_bytes());
-            context.signal_modified(&self.shared_name);
             self.note_raise(context, Some(stored), mark.last, found);
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_raise(&mut self, context: &Context, stored: Option<i64>, current: i64, found: &Found) {
         if current <= stored.unwrap_or(UNUSED) {
             return;
@@ -218,18 +222,16 @@ impl Counters {
     }
 
     /// Last, and with the key closed, since other modules may act on the event.
-    #[inline]
+    #[inline(always)]
     fn announce(&self, call: &Call, event: &CStr) {
-        call.context.signal_modified(&self.shared_name);
-        // Client-side caches know a PEEK by its declared key.
-        if call.template.bytes() != self.name {
+        if self.has_had_reader && call.template.bytes() != self.name {
             call.context.signal_modified(call.template);
         }
         call.context.notify(event, &self.shared_name);
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read(key: &Key, name: &[u8]) -> Result<Option<i64>> {
     match key.value() {
         Value::Missing => Ok(None),

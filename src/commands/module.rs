@@ -57,13 +57,13 @@ impl Module {
     }
 
     /// `None` before the start, after the stop, and within another call.
-    #[inline]
+    #[inline(always)]
     pub(super) fn with<T>(context: &Context, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
         MODULE.borrow(context)?.as_mut().map(work)
     }
 
     /// Runs a command, and counts its refusal.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(context: &Context, command: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         Self::with(context, |module| {
             command(module).inspect_err(|error| module.counters.stats.count_refusal(error.code))

@@ -1,4 +1,4 @@
-//! What a command or an event can ask of the server: replies, replication, the log and its state.
+//! What a command or an event can ask of the server: replies, notifications, the log and its state.
 
 use std::ffi::{CStr, c_int, c_long};
 
@@ -6,7 +6,7 @@ use redis_module::raw::{self, RedisModuleCtx};
 
 use super::{OK, Text, c_string};
 use crate::serial::calendar::Time;
-use crate::serial::error::{Error, Result, invalid};
+use crate::serial::error::Error;
 
 /// Only ever lent to a callback, so the server's lock is held and the pointer is valid for as long as it exists.
 pub struct Context(pub(super) *mut RedisModuleCtx);
@@ -17,20 +17,22 @@ pub enum Level {
     Warning,
 }
 
-/// A change to a key, as replicas and the AOF are to repeat it.
-#[derive(Clone, Copy)]
-pub enum Write<'a> {
-    Add(i64),
-    /// A value and its expiry in milliseconds.
-    Set(&'a [u8], Option<i64>),
-    Delete,
-}
-
 impl Context {
-    #[inline]
+    #[inline(always)]
     pub fn now(&self) -> Time {
         let since_1970 = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
         Time(since_1970.as_secs() as i64 * 1_000_000 + i64::from(since_1970.subsec_micros()))
+    }
+
+    /// Declares what the module always handles, and `more`.
+    pub(super) fn set_options(&self, more: u32) {
+        // Without its word that it keeps nothing in a slot but keys, Valkey refuses atomic slot migration.
+        const HANDLE_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
+        const ALWAYS: u32 = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
+            | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
+            | HANDLE_ATOMIC_SLOT_MIGRATION;
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_SetModuleOptions(self.0, (ALWAYS | more) as c_int)) };
     }
 
     pub fn log(&self, level: Level, message: &str) {
@@ -42,7 +44,7 @@ impl Context {
         unsafe { api!(RedisModule_Log(self.0, level.as_ptr(), c"%s".as_ptr(), c_string(message).as_ptr())) }
     }
 
-    fn has_flag(&self, flag: u32) -> bool {
+    pub(super) fn has_flag(&self, flag: u32) -> bool {
         // SAFETY: the context is valid.
         unsafe { api!(RedisModule_GetContextFlags(self.0)) as u32 & flag != 0 }
     }
@@ -68,17 +70,18 @@ impl Context {
     }
 
     /// A number from the replication section of `INFO`.
-    pub fn replication_figure(&self, field: &CStr) -> i64 {
+    pub fn replication_figure(&self, field: &CStr) -> Option<i64> {
+        let mut status = OK;
         // SAFETY: the data is freed once, after its last use.
         unsafe {
             let info = api!(RedisModule_GetServerInfo(self.0, c"replication".as_ptr()));
-            let figure = api!(RedisModule_ServerInfoGetFieldSigned(info, field.as_ptr(), std::ptr::null_mut()));
+            let figure = api!(RedisModule_ServerInfoGetFieldSigned(info, field.as_ptr(), &mut status));
             api!(RedisModule_FreeServerInfo(self.0, info));
-            figure
+            (status == OK).then_some(figure)
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn database(&self) -> u32 {
         // SAFETY: the context is valid.
         unsafe { api!(RedisModule_GetSelectedDb(self.0)) as u32 }
@@ -104,80 +107,21 @@ impl Context {
         }
     }
 
-    #[inline]
-    pub fn replicate(&self, key: &Text, write: Write) -> Result<()> {
-        // SAFETY: each format matches the arguments after it.
-        let status = unsafe {
-            match write {
-                Write::Add(1) => api!(RedisModule_Replicate(self.0, c"INCR".as_ptr(), c"s".as_ptr(), key.0)),
-                Write::Add(amount) => {
-                    api!(RedisModule_Replicate(self.0, c"INCRBY".as_ptr(), c"sl".as_ptr(), key.0, amount))
-                }
-                Write::Set(value, None) => {
-                    api!(RedisModule_Replicate(
-                        self.0,
-                        c"SET".as_ptr(),
-                        c"sb".as_ptr(),
-                        key.0,
-                        value.as_ptr(),
-                        value.len()
-                    ))
-                }
-                Write::Set(value, Some(expiry)) => {
-                    let (format, pxat) = (c"sbcl".as_ptr(), c"PXAT".as_ptr());
-                    api!(RedisModule_Replicate(
-                        self.0,
-                        c"SET".as_ptr(),
-                        format,
-                        key.0,
-                        value.as_ptr(),
-                        value.len(),
-                        pxat,
-                        expiry
-                    ))
-                }
-                Write::Delete => api!(RedisModule_Replicate(self.0, c"DEL".as_ptr(), c"s".as_ptr(), key.0)),
-            }
-        };
-        if status == OK {
-            return Ok(());
-        }
-        Err(invalid!("the write cannot be replicated: remove any rename-command for SET, INCR, INCRBY and DEL"))
-    }
-
-    /// Sends `command word payload` to replicas but not to the AOF, which has to load without the module.
-    pub fn tell_replicas(&self, command: &CStr, word: &CStr, payload: &[u8]) {
-        // SAFETY: the format matches the arguments after it.
-        let status = unsafe {
-            api!(RedisModule_Replicate(
-                self.0,
-                command.as_ptr(),
-                c"Acb".as_ptr(),
-                word.as_ptr(),
-                payload.as_ptr(),
-                payload.len()
-            ))
-        };
-        if status != OK {
-            self.log(Level::Warning, &format!("{command:?} could not be sent to replicas"));
-        }
-    }
-
-    /// Tells `WATCH` and client-side caches.
-    #[inline]
+    /// Tells `WATCH` and client-side caches, as closing a key that was written does.
+    #[inline(always)]
     pub fn signal_modified(&self, key: &Text) {
         // SAFETY: the context and the string are valid.
         unsafe { api!(RedisModule_SignalModifiedKey(self.0, key.0)) };
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn notify(&self, event: &CStr, key: &Text) {
         let class = if event == c"del" { raw::REDISMODULE_NOTIFY_GENERIC } else { raw::REDISMODULE_NOTIFY_STRING };
         // SAFETY: the context and the strings are valid.
         unsafe { api!(RedisModule_NotifyKeyspaceEvent(self.0, class, event.as_ptr(), key.0)) };
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn reply_bytes(&self, bytes: &[u8]) {
         // SAFETY: the server copies the bytes.
         unsafe { api!(RedisModule_ReplyWithStringBuffer(self.0, bytes.as_ptr().cast(), bytes.len())) };

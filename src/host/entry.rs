@@ -14,7 +14,7 @@ use crate::serial::error::{Result, invalid};
 #[global_allocator]
 static ALLOCATOR: redis_module::alloc::RedisAlloc = redis_module::alloc::RedisAlloc;
 
-#[inline]
+#[inline(always)]
 pub(super) fn guard<T>(context: &Context, work: impl FnOnce() -> T) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -36,7 +36,7 @@ impl<T> Global<T> {
     }
 
     /// `None` if the server has called back from within a call, as another module's keyspace handler can make it.
-    #[inline]
+    #[inline(always)]
     pub fn borrow<'a>(&'a self, _: &'a Context) -> Option<RefMut<'a, T>> {
         self.0.try_borrow_mut().ok()
     }
@@ -73,12 +73,6 @@ pub unsafe fn load(
     name: &CStr,
     load: fn(&Context, Argv) -> Result<()>,
 ) -> c_int {
-    // Without its word that it keeps nothing in a slot but keys, Valkey refuses atomic slot migration.
-    const HANDLE_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
-    const OPTIONS: u32 = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
-        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
-        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
-        | HANDLE_ATOMIC_SLOT_MIGRATION;
     let version = [env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR"), env!("CARGO_PKG_VERSION_PATCH")];
     let version = version.iter().fold(0, |version, part| version * 100 + part.parse().unwrap_or(0));
 
@@ -94,8 +88,7 @@ pub unsafe fn load(
         if !has_settings {
             return Err(invalid!("seqno needs Redis 7.0 or later, or Valkey: upgrade the server"));
         }
-        // SAFETY: the context is valid.
-        unsafe { api!(RedisModule_SetModuleOptions(context.0, OPTIONS as c_int)) };
+        context.set_options(0);
         load(&context, argv)
     });
     loaded.and_then(|loaded| loaded).map_or_else(

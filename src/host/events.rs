@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent, RedisModuleInfoCtx};
 
-use super::{Context, OK, c_string, entry};
+use super::{Context, OK, c_string, entry, stream};
 
 #[derive(Clone, Copy)]
 pub enum Event {
@@ -32,8 +32,11 @@ pub fn subscribe<L: Listener>(context: &Context) {
         raw::REDISMODULE_EVENT_CRON_LOOP,
         raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
         raw::REDISMODULE_EVENT_REPLICA_CHANGE,
+        raw::REDISMODULE_EVENT_FORK_CHILD,
+        raw::REDISMODULE_EVENT_PERSISTENCE,
         raw::REDISMODULE_EVENT_SHUTDOWN,
     ];
+    stream::expect_one();
     for id in ids {
         // SAFETY: the context is valid.
         let status = unsafe {
@@ -51,6 +54,12 @@ unsafe extern "C" fn on<L: Listener>(
     subevent: u64,
     _: *mut c_void,
 ) {
+    let context = Context(context);
+    if event.id == raw::REDISMODULE_EVENT_CRON_LOOP {
+        _ = entry::guard(&context, || stream::review(&context));
+    } else {
+        stream::expect_one();
+    }
     let event = match (event.id, subevent) {
         (raw::REDISMODULE_EVENT_CRON_LOOP, _) => Event::Tick,
         (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, raw::REDISMODULE_EVENT_REPLROLECHANGED_NOW_MASTER) => {
@@ -63,7 +72,6 @@ unsafe extern "C" fn on<L: Listener>(
         (raw::REDISMODULE_EVENT_SHUTDOWN, _) => Event::Shutdown,
         _ => return,
     };
-    let context = Context(context);
     _ = entry::guard(&context, || L::on(&context, event));
     if matches!(event, Event::ReplicaOnline) {
         // SAFETY: the context is valid, and the server does not unload a module that has a timer pending.

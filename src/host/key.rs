@@ -1,7 +1,6 @@
 //! String keys, read and written in place.
 
 use std::ffi::{c_int, c_void};
-use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::slice;
 
@@ -25,30 +24,35 @@ pub enum Value<'a> {
     OtherType,
 }
 
-/// Null for a missing key that was opened to read; the calls made on such a key allow that.
-pub struct Key<'a>(*mut RedisModuleKey, PhantomData<&'a Context>);
+/// Closing a key that has changed tells `WATCH` and client-side caches.
+pub struct Key<'a> {
+    /// Null for a missing key that was opened to read; the calls made on such a key allow that.
+    raw: *mut RedisModuleKey,
+    context: &'a Context,
+    has_changed: bool,
+}
 
 impl<'a> Key<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn open(context: &'a Context, name: &Text, access: Access) -> Self {
         let mode = if access == Access::Write { READ | WRITE } else { READ };
         // SAFETY: the context and the name are valid; the server keeps its own reference to the name.
-        Self(unsafe { api!(RedisModule_OpenKey(context.0, name.0, mode)) }, PhantomData)
+        Self { raw: unsafe { api!(RedisModule_OpenKey(context.0, name.0, mode)) }, context, has_changed: false }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&self) -> Value<'_> {
         let mut len = 0;
         // SAFETY: a string's bytes stay in place until the key is written or closed, which the borrow prevents.
         unsafe {
-            match api!(RedisModule_KeyType(self.0)) as isize {
+            match api!(RedisModule_KeyType(self.raw)) as isize {
                 raw::REDISMODULE_KEYTYPE_STRING => {
-                    let start = api!(RedisModule_StringDMA(self.0, &mut len, READ));
+                    let start = api!(RedisModule_StringDMA(self.raw, &mut len, READ));
                     Value::Bytes(slice::from_raw_parts(start.cast(), len))
                 }
                 // The server also answers "empty" for a type that the module API has no number for.
                 raw::REDISMODULE_KEYTYPE_EMPTY
-                    if self.0.is_null() || !api!(RedisModule_StringDMA(self.0, &mut len, READ)).is_null() =>
+                    if self.raw.is_null() || !api!(RedisModule_StringDMA(self.raw, &mut len, READ)).is_null() =>
                 {
                     Value::Missing
                 }
@@ -58,48 +62,57 @@ impl<'a> Key<'a> {
     }
 
     /// In milliseconds since 1970.
-    #[inline]
+    #[inline(always)]
     pub fn expiry(&self) -> Option<i64> {
         // SAFETY: the key is open.
-        (!self.0.is_null())
-            .then(|| unsafe { api!(RedisModule_GetAbsExpire(self.0)) })
+        (!self.raw.is_null())
+            .then(|| unsafe { api!(RedisModule_GetAbsExpire(self.raw)) })
             .filter(|&expiry| expiry != NO_EXPIRY)
     }
 
     /// Keeps the expiry. The key must be open to write, and a string or missing; `bytes` must not be empty.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, bytes: &[u8]) {
-        assert!(!self.0.is_null() && !bytes.is_empty());
+        assert!(!self.raw.is_null() && !bytes.is_empty());
+        self.has_changed = true;
         let mut len = 0;
         // SAFETY: the copy is made only into a string of the right length that the server has made writable.
         unsafe {
-            let mut start = api!(RedisModule_StringDMA(self.0, &mut len, WRITE));
+            let mut start = api!(RedisModule_StringDMA(self.raw, &mut len, WRITE));
             if len != bytes.len() {
-                assert_eq!(api!(RedisModule_StringTruncate(self.0, bytes.len())), OK);
-                start = api!(RedisModule_StringDMA(self.0, &mut len, WRITE));
+                assert_eq!(api!(RedisModule_StringTruncate(self.raw, bytes.len())), OK);
+                start = api!(RedisModule_StringDMA(self.raw, &mut len, WRITE));
             }
             slice::from_raw_parts_mut(start.cast(), len).copy_from_slice(bytes);
         }
     }
 
     pub fn set_expiry(&mut self, expiry: Option<i64>) {
-        assert!(!self.0.is_null());
+        assert!(!self.raw.is_null());
         // SAFETY: the key is open.
-        assert_eq!(unsafe { api!(RedisModule_SetAbsExpire(self.0, expiry.unwrap_or(NO_EXPIRY))) }, OK);
+        assert_eq!(unsafe { api!(RedisModule_SetAbsExpire(self.raw, expiry.unwrap_or(NO_EXPIRY))) }, OK);
     }
 
     pub fn delete(&mut self) {
-        assert!(!self.0.is_null());
+        assert!(!self.raw.is_null());
+        self.has_changed = true;
         // SAFETY: the key is open.
-        assert_eq!(unsafe { api!(RedisModule_DeleteKey(self.0)) }, OK);
+        assert_eq!(unsafe { api!(RedisModule_DeleteKey(self.raw)) }, OK);
     }
 }
 
 impl Drop for Key<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
+        // The server would take any key that was open to write for changed.
+        if !self.has_changed {
+            self.context.set_options(raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED);
+        }
         // SAFETY: closed once, while its context lives.
-        unsafe { api!(RedisModule_CloseKey(self.0)) }
+        unsafe { api!(RedisModule_CloseKey(self.raw)) };
+        if !self.has_changed {
+            self.context.set_options(0);
+        }
     }
 }
 

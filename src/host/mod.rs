@@ -16,9 +16,11 @@ mod context;
 pub mod entry;
 pub mod events;
 pub mod key;
+mod stream;
 mod text;
 
-pub use context::{Context, Level, Write};
+pub use context::{Context, Level};
+pub use stream::Write;
 pub use text::{Argv, Text};
 
 const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;

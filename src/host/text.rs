@@ -10,13 +10,13 @@ use redis_module::raw::RedisModuleString;
 pub struct Text(pub(super) *mut RedisModuleString);
 
 impl Text {
-    #[inline]
+    #[inline(always)]
     pub fn new(bytes: &[u8]) -> Self {
         // SAFETY: the server copies the bytes. Without a context the string lives until it is freed.
         Self(unsafe { api!(RedisModule_CreateString(null_mut(), bytes.as_ptr().cast(), bytes.len())) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
         let mut len = 0;
         // SAFETY: the string is alive, and nothing changes it while it is borrowed.
@@ -46,7 +46,7 @@ impl<'a> Argv<'a> {
         Self(if argc > 0 { unsafe { slice::from_raw_parts(argv.cast(), argc as usize) } } else { &[] })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(self) -> impl Iterator<Item = &'a [u8]> {
         self.0.iter().map(Text::bytes)
     }

@@ -142,12 +142,12 @@ impl Records {
         offset_of(self.segments.len())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, slot: u32) -> &Mark {
         bytemuck::from_bytes(&self.segments[(slot / SEGMENT_MARKS) as usize][bytes_of(slot)])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, slot: u32) -> &mut Mark {
         bytemuck::from_bytes_mut(&mut self.segments[(slot / SEGMENT_MARKS) as usize][bytes_of(slot)])
     }

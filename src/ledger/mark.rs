@@ -14,7 +14,7 @@ const LEAST_HEADROOM: i64 = 100;
 pub struct Id(pub(super) [u64; 2]);
 
 impl Id {
-    #[inline]
+    #[inline(always)]
     pub fn new(database: u32, key: &[u8]) -> Self {
         let hash = xxhash_rust::xxh3::xxh3_128_with_seed(key, database.into());
         Self([hash as u64, (hash >> 64) as u64])
@@ -118,7 +118,7 @@ impl Mark {
     }
 
     /// Records a call, given the numbers issued in this second. True if replicas and the disk need to hear of it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self, usage: &Usage, pace: u32, window: u32, clocks: Clocks) -> bool {
         let limit = usage.limit.map_or(self.limit, |limit| limit.0);
         let mut changed = self.state != EXACT || self.limit != limit;
@@ -134,7 +134,7 @@ impl Mark {
         self.extend_life(usage, window.into(), clocks) || changed
     }
 
-    #[inline]
+    #[inline(always)]
     fn extend_life(&mut self, usage: &Usage, window: i64, clocks: Clocks) -> bool {
         match usage.period {
             Some(period) => {

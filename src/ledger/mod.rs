@@ -95,7 +95,7 @@ impl Ledger {
     }
 
     /// Looks a counter up for a primary, resuming a mark that another primary left.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, id: Id, period: Option<&Period>, now: Time) -> Found {
         let Some(slot) = self.table.slot_of(id) else { return Found::nothing(id) };
         let mark = self.resumed(slot);
@@ -103,7 +103,7 @@ impl Ledger {
         Found { id, slot: Some(slot), mark: (!lapsed).then_some(mark) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn resumed(&mut self, slot: u32) -> Mark {
         let mark = self.table.records.get_mut(slot);
         if mark.is_inherited() {
@@ -114,6 +114,7 @@ impl Ledger {
     }
 
     /// Whether a mark that has ended by the wall clock leaves the counter free to start again.
+    #[cold]
     fn has_lapsed(&mut self, slot: u32, mark: &Mark, period: Option<&Period>) -> bool {
         if mark.is_dated() {
             return period.is_some_and(|period| mark.is_from_before(period));
@@ -140,7 +141,7 @@ impl Ledger {
     }
 
     /// Makes sure that `advance` cannot fail.
-    #[inline]
+    #[inline(always)]
     pub fn make_room(&mut self, found: &Found, now: Time) -> Result<()> {
         if found.slot.is_some() { Ok(()) } else { self.make_room_for_new(now) }
     }
@@ -165,7 +166,7 @@ impl Ledger {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, found: &Found, usage: &Usage, now: Time) -> Advanced {
         let before = found.slot.map(|slot| *self.table.pace(slot)).filter(|pace| pace.second == self.steady);
         let pace =
@@ -193,7 +194,7 @@ impl Ledger {
         mark
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, slot: Option<u32>, mark: &Mark) -> u32 {
         match slot {
             Some(slot) => {

@@ -60,12 +60,12 @@ impl Table {
         self.records.header().used - self.free.len() as u32
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn slot_of(&self, id: Id) -> Option<u32> {
         self.index[shard(id)].find(id.0[0], |&slot| self.records.get(slot).id == id).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pace(&mut self, slot: u32) -> &mut Pace {
         &mut self.segments[(slot / SEGMENT_MARKS) as usize].paces[(slot % SEGMENT_MARKS) as usize]
     }
@@ -92,7 +92,7 @@ impl Table {
         slot
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn replace(&mut self, slot: u32, mark: &Mark) {
         *self.records.get_mut(slot) = *mark;
     }

@@ -11,7 +11,7 @@ const MAX_WORK: usize = 4 << 20;
 
 /// Appends `count` numbers from `first` on, each after its length in two little-endian bytes.
 /// `ONCE` tokens store this layout.
-#[inline]
+#[inline(always)]
 pub fn print(series: &Series, sequence: &Sequence, first: i64, count: u32, out: &mut Vec<u8>) -> Result<()> {
     let slots = &series.layout().1.slots;
     let passes = 1 + slots.iter().filter(|(_, slot)| *slot != Slot::Counter).count();
@@ -31,7 +31,7 @@ pub fn print(series: &Series, sequence: &Sequence, first: i64, count: u32, out: 
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn print_one(series: &Series, sequence: &Sequence, value: i64, out: &mut Vec<u8>) -> Result<()> {
     let (head, middle, tail) = series.layout();
     let mut digits = itoa::Buffer::new();

@@ -82,13 +82,13 @@ pub fn parse_stored(text: &[u8]) -> Option<i64> {
     }
 }
 
+#[inline(always)]
 pub fn parse_digits(text: &[u8]) -> Option<i64> {
     if text.is_empty() || text.len() > 19 {
         return None;
     }
-    let value =
-        text.iter().try_fold(0_u64, |value, byte| byte.is_ascii_digit().then(|| value * 10 + u64::from(byte - b'0')));
-    value?.try_into().ok()
+    let digit = |byte: &u8| Some(byte.wrapping_sub(b'0')).filter(|&digit| digit < 10);
+    text.iter().try_fold(0_u64, |value, byte| Some(value * 10 + u64::from(digit(byte)?)))?.try_into().ok()
 }
 
 /// Seconds for a key to live after a call; `None` for ever.

@@ -17,15 +17,18 @@ const TOKENS: [(&str, &str); 11] = [
     ("ss", "%S"),
 ];
 
+#[inline(always)]
 pub fn check(literal: &[u8], argument: &str) -> Result<()> {
     // Every pattern has a doubled y or m. This test is all that most calls run, and it has no branch.
     let doubled = literal
         .iter()
         .zip(literal.iter().skip(1))
         .fold(false, |found, (&a, &b)| found | ((a == b) & ((a | 0x20 == b'y') | (a | 0x20 == b'm'))));
-    if !doubled {
-        return Ok(());
-    }
+    if doubled { search(literal, argument) } else { Ok(()) }
+}
+
+#[cold]
+fn search(literal: &[u8], argument: &str) -> Result<()> {
     match (0..literal.len()).find_map(|start| pattern_at(literal, start)) {
         Some((found, spelling)) => Err(invalid!(
             "{argument} has the Java date pattern {}, which would print as letters: write {spelling}",

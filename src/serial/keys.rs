@@ -25,6 +25,7 @@ fn check_tag(template: &[u8]) -> Result<()> {
 }
 
 /// Turns the prefix in `key` into the counter's key.
+#[inline(always)]
 pub fn counter(key: &mut Vec<u8>, template: &[u8], cluster: bool) -> Result<()> {
     if key.starts_with(TOKENS) {
         return Err(invalid!("template starts with seqno:once:, which is kept for ONCE tokens: choose another prefix"));

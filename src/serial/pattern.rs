@@ -18,7 +18,7 @@ pub struct Parts<'a> {
 }
 
 impl<'a> Parts<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn split(text: &'a [u8], argument: &str) -> Result<Self> {
         let (start, end) = match memchr::memchr(b'%', text).zip(memchr::memrchr(b'%', text)) {
             Some((first, last)) => (first, last + field_len(&text[last..])),

@@ -51,7 +51,7 @@ pub struct Request<'a> {
 }
 
 pub trait Args<'a>: Iterator<Item = &'a [u8]> {
-    #[inline]
+    #[inline(always)]
     fn take_text(&mut self, argument: &str) -> Result<&'a [u8]> {
         match self.next() {
             Some(text) if text.len() <= MAX_TEXT => Ok(text),
@@ -60,7 +60,7 @@ pub trait Args<'a>: Iterator<Item = &'a [u8]> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_number(&mut self, argument: &str, least: i64, most: i64) -> Result<i64> {
         let text = self.take_text(argument)?;
         let number = match text {
@@ -72,7 +72,7 @@ pub trait Args<'a>: Iterator<Item = &'a [u8]> {
             .ok_or_else(|| invalid!("{argument} must be a whole number from {least} to {most}, not {}", Quoted(text)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_template(&mut self) -> Result<&'a [u8]> {
         let template = self.take_text("template")?;
         let blank = |text: &str| text.chars().all(char::is_whitespace);
@@ -82,7 +82,7 @@ pub trait Args<'a>: Iterator<Item = &'a [u8]> {
         Ok(template)
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_ttl(&mut self) -> Result<Ttl> {
         Ok(Ttl(Some(self.take_number("ttl", -1, MAX_SECONDS)?).filter(|&seconds| seconds > 0)))
     }
@@ -105,7 +105,7 @@ impl<'a> Request<'a> {
         Self { name: Name { template, ..Name::default() }, ttl, sequence, format: None, count: None, once: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn parse(args: &mut impl Args<'a>) -> Result<Self> {
         let template = args.take_template()?;
         let width = Width(args.take_number("width", 0, 32)? as u8);
@@ -118,7 +118,7 @@ impl<'a> Request<'a> {
         Ok(request)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_options(&mut self, args: &mut impl Args<'a>, allowed: &[(&str, &[&str])]) -> Result<()> {
         let mut seen = 0_u16;
         while let Some(word) = args.next() {

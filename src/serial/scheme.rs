@@ -79,7 +79,7 @@ impl Scheme {
         size_of::<Self>() + self.template.weight() + self.format.as_ref().map_or(0, Pattern::weight)
     }
 
-    #[inline]
+    #[inline(always)]
     fn move_to(&mut self, time: Time) {
         if !self.time.is_some_and(|shown| (0..self.precision).contains(&(time.0 - shown.0))) {
             self.render(Time(time.0 - time.0.rem_euclid(self.precision)));
@@ -126,6 +126,7 @@ impl Series<'_> {
     }
 
     /// Replaces the contents of `into` with the prefix.
+    #[inline(always)]
     pub fn prefix(&self, into: &mut Vec<u8>) {
         self.join(&self.scheme.prefix, into);
     }
@@ -139,6 +140,7 @@ impl Series<'_> {
         calendar.period(template.fields, &moment)
     }
 
+    #[inline(always)]
     fn join(&self, middle: &Rendered, into: &mut Vec<u8>) {
         into.clear();
         into.extend_from_slice(self.template.head);
@@ -155,6 +157,7 @@ impl Series<'_> {
     }
 
     /// The checks that matter only to a call that prints numbers.
+    #[inline(always)]
     pub fn check_printing(&self, sequence: &Sequence) -> Result<()> {
         if self.scheme.fiscal_unused {
             return Err(invalid!(
@@ -184,7 +187,7 @@ impl Schemes {
         Self { default_zone, cache: HashMap::new(), weight: 0, cache_key: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn series<'a>(&'a mut self, name: &Name<'a>, format: Option<&'a [u8]>, now: Time) -> Result<Series<'a>> {
         let template = Parts::split(name.template, "template")?;
         let format = format.map(|format| Parts::split(format, "FORMAT")).transpose()?;

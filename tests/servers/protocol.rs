@@ -66,9 +66,9 @@ fn watch_sees_a_number_but_not_a_refusal_or_a_peek() {
     server.call("SEQNO.NEXT A%Y 1 -1");
     for (watched, call, outcome) in [
         ("A2027", "NEXT A%Y 1 -1", "(nil)"),
-        ("A%Y", "NEXT A%Y 1 -1", "(nil)"),
         ("A2027", "NEXT A%Y 1 -1 COUNT 9", "PONG"),
         ("A2027", "PEEK A%Y 1 -1", "PONG"),
+        ("A%Y", "NEXT A%Y 1 -1", "(nil)"),
         ("A2027", "RESET A%Y", "(nil)"),
     ] {
         let mut watcher = server.client();
