@@ -10,7 +10,7 @@ fi
 
 # Prints the path of a server, given as package=version.
 server() {
-    prefix=$PWD/target/servers/$(echo "$1" | tr = -)
+    prefix=$PWD/target/servers/$(echo "$1" | tr '=' -)
     [ -x "$prefix/bin/${1%=*}" ] || micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$1" >&2
     echo "$prefix/bin/${1%=*}"
 }
