@@ -10,6 +10,7 @@ use serial::calendar::Time;
 use serial::counter::UNUSED;
 use serial::request::Request;
 use serial::scheme::Schemes;
+use serial::series::Series;
 use serial::zone::Zone;
 use serial::{batch, error, keys};
 
@@ -25,29 +26,27 @@ pub fn call(args: &[&[u8]]) {
 fn answer(args: &[&[u8]]) -> error::Result<()> {
     let request = Request::parse(&mut args.iter().copied())?;
     let mut schemes = Schemes::new(Zone::parse(b"America/New_York", "TZ")?);
-    let series = schemes.series(&request.name, request.format, NOW)?;
-    series.check_printing(&request.sequence)?;
+    let (mut series, sequence) = (Series::default(), request.terms.sequence);
+    series.render(&mut schemes, &request.name, request.format, NOW)?;
+    series.check_printing(&sequence)?;
     request.fingerprint();
 
-    let (mut prefix, mut other) = (Vec::new(), Vec::new());
-    series.prefix(&mut prefix);
     if let Some(period) = series.period() {
         assert!(period.start < period.end);
         assert!(request.name.at.is_some() || (period.start..period.end).contains(&NOW.second()));
         // A zone's name or offset can change within a period.
         if !request.name.template.iter().any(|byte| byte.eq_ignore_ascii_case(&b'z')) {
             for second in [period.start, period.end - 1] {
-                series.prefix_at(second, &mut other);
-                assert_eq!(prefix, other, "the prefix at {second}");
+                assert_eq!(series.prefix(), series.prefix_at(second).0, "the prefix at {second}");
             }
         }
     }
 
-    let count = request.count.unwrap_or(1).min(20);
-    if let Some((first, _)) = request.sequence.after(UNUSED, count) {
-        other.clear();
-        batch::print(&series, &request.sequence, first, count, &mut other)?;
-        assert_eq!(batch::numbers(&other).count(), count as usize);
+    let count = request.terms.count.unwrap_or(1).min(20);
+    if let Some((first, _)) = sequence.after(UNUSED, count) {
+        let mut printed = Vec::new();
+        batch::print(&series, &sequence, first, count, &mut printed)?;
+        assert_eq!(batch::texts(&printed).count(), count as usize);
     }
-    keys::counter(&mut prefix, request.name.template, true)
+    keys::counter(&mut Vec::new(), series.prefix(), request.name.template, true).map(drop)
 }

@@ -3,42 +3,14 @@
 use std::ffi::CStr;
 
 use super::marks;
+use super::plan::Call;
 use super::stats::Stats;
 use crate::host::key::{Access, Key, Value};
-use crate::host::{Argv, Context, Text, Write};
+use crate::host::{Context, Text, Write};
 use crate::ledger::{Found, Id, Ledger, Update, Usage, most_headroom};
-use crate::serial::calendar::Time;
 use crate::serial::counter::{UNUSED, Width, parse_stored};
 use crate::serial::error::{Code, Quoted, Result, invalid};
 use crate::serial::keys;
-use crate::serial::request::Name;
-use crate::serial::scheme::{Schemes, Series};
-
-/// What every step of one call needs to know.
-pub struct Call<'a> {
-    pub context: &'a Context,
-    /// The declared key.
-    pub template: &'a Text,
-    pub series: Series<'a>,
-    pub now: Time,
-    pub access: Access,
-}
-
-impl<'a> Call<'a> {
-    /// Reads the clock, once for the whole call.
-    #[inline(always)]
-    pub fn new(
-        context: &'a Context,
-        argv: Argv<'a>,
-        schemes: &'a mut Schemes,
-        name: &Name<'a>,
-        format: Option<&'a [u8]>,
-        access: Access,
-    ) -> Result<Self> {
-        let now = context.now();
-        Ok(Self { context, template: &argv.0[0], series: schemes.series(name, format, now)?, now, access })
-    }
-}
 
 /// A counter as a call found it.
 pub struct Counter<'a> {
@@ -53,15 +25,11 @@ pub struct Counter<'a> {
 pub struct Counters {
     pub ledger: Ledger,
     pub stats: Stats,
-    pub is_cluster: bool,
     pub is_replica: bool,
     /// Until a replica comes there is nobody to send ceilings to, and the first one is sent them all.
     pub has_had_replica: bool,
     /// `WATCH` and client-side caches know a `PEEK` by its template. Until the first one, that needs no signal.
     has_had_reader: bool,
-    /// The key of the counter opened last, and the same as the server's string, which the next call often reuses.
-    pub name: Vec<u8>,
-    shared_name: Text,
 }
 
 impl Counters {
@@ -69,12 +37,9 @@ impl Counters {
         Self {
             ledger,
             stats: Stats::default(),
-            is_cluster: context.is_cluster(),
             is_replica: context.is_replica(),
             has_had_replica: context.replication_figure(c"connected_slaves") != Some(0),
             has_had_reader: false,
-            name: Vec::new(),
-            shared_name: Text::new(b""),
         }
     }
 
@@ -96,7 +61,10 @@ impl Counters {
         }
         let key = Key::open(call.context, name, call.access);
         // The cluster routed the call by the template alone. A key that is missing here may be on the other node.
-        if self.is_cluster && matches!(key.value(), Value::Missing) && !call.context.serves_both(call.template, name) {
+        if call.plan.is_cluster
+            && matches!(key.value(), Value::Missing)
+            && !call.context.serves_both(call.template, name)
+        {
             return Err(Code::TryAgain.because("the template's slot is moving: retry shortly"));
         }
         Ok(key)
@@ -106,21 +74,20 @@ impl Counters {
     #[inline(always)]
     pub fn open<'a>(&mut self, call: &Call<'a>, limit: Width) -> Result<Counter<'a>> {
         self.has_had_reader |= call.access == Access::Read;
-        call.series.prefix(&mut self.name);
-        keys::counter(&mut self.name, call.template.bytes(), self.is_cluster)?;
-        if self.shared_name.bytes() != self.name {
-            self.shared_name = Text::new(&self.name);
-        }
-        let key = self.open_key(call, &self.shared_name)?;
-        let stored = read(&key, &self.name)?;
+        self.ledger.expect(call.plan.id);
+        let key = self.open_key(call, &call.plan.key)?;
+        let stored = read(&key, &call.plan.key)?;
         let expiry = stored.and_then(|_| key.expiry());
 
-        let id = Id::new(call.context.database(), &self.name);
+        let id = call.plan.id;
         // A replica's marks stand for what its primary may have issued, not for what it has.
-        let found =
-            if self.is_replica { Found::nothing(id) } else { self.ledger.find(id, call.series.period(), call.now) };
+        let found = if self.is_replica {
+            Found::nothing(id)
+        } else {
+            self.ledger.find(id, call.plan.series.period(), call.now)
+        };
         let mut current = stored.unwrap_or(UNUSED).max(found.mark.map_or(UNUSED, |mark| mark.last));
-        if !self.is_replica && found.mark.is_none_or(|mark| mark.is_resumed()) {
+        if !self.is_replica && found.mark.is_none_or(|mark| mark.is_resumed) {
             current = current.max(self.carried_over(call, limit)?);
         }
         Ok(Counter { key, stored, expiry, found, current })
@@ -130,15 +97,15 @@ impl Counters {
     /// they do across midnight. They went at the pace of the periods before, whose headroom is that figure.
     #[cold]
     fn carried_over(&mut self, call: &Call, limit: Width) -> Result<i64> {
-        let Some(period) = call.series.period().filter(|period| self.ledger.began_before_takeover(period)) else {
+        let Some(period) = call.plan.series.period().filter(|period| self.ledger.began_before_takeover(period)) else {
             return Ok(UNUSED);
         };
-        let (mut name, mut second, mut headroom) = (Vec::new(), period.start - 1, 0);
+        let (mut room, mut second, mut headroom) = (Vec::new(), period.start - 1, 0);
         while second >= period.start - i64::from(self.ledger.limits.window) {
-            let earlier = call.series.prefix_at(second, &mut name);
-            keys::counter(&mut name, call.template.bytes(), self.is_cluster)?;
-            let found = self.ledger.find(Id::new(call.context.database(), &name), earlier.as_ref(), call.now);
-            headroom = headroom.max(found.mark.map_or(0, |mark| mark.headroom()));
+            let (prefix, earlier) = call.plan.series.prefix_at(second);
+            let key = keys::counter(&mut room, &prefix, call.template.bytes(), call.plan.is_cluster)?;
+            let found = self.ledger.find(Id::new(call.context.database(), key), earlier.as_ref(), call.now);
+            headroom = headroom.max(found.mark.map_or(0, |mark| mark.ceiling.saturating_sub(mark.last)));
             second = earlier.map_or(second, |earlier| earlier.start.min(second)) - 1;
         }
         Ok(if headroom > 0 { headroom.min(most_headroom(0, limit)) } else { UNUSED })
@@ -156,7 +123,7 @@ impl Counters {
             _ => Write::Set(digits, usage.expiry),
         };
         self.ledger.make_room(&counter.found, call.now)?;
-        call.context.replicate(&self.shared_name, write)?;
+        call.context.replicate(&call.plan.key, write)?;
 
         let advanced = self.ledger.advance(&counter.found, usage, call.now);
         counter.key.write(digits);
@@ -166,9 +133,9 @@ impl Counters {
         if let Some((update, mark)) = advanced.news.filter(|_| self.has_had_replica) {
             marks::send(call.context, update, &[mark]);
         }
-        self.note_raise(call.context, counter.stored, counter.current, &counter.found);
+        self.note_raise(call.context, &call.plan.key, counter.stored, counter.current, &counter.found);
         if advanced.became_near_full {
-            let (name, last) = (Quoted(&self.name), usage.last);
+            let (name, last) = (Quoted(call.plan.key.bytes()), usage.last);
             self.stats
                 .width_warnings
                 .note(call.context, || format!("counter {name} is at {last}, past 80% of its width: raise the width"));
@@ -180,11 +147,11 @@ impl Counters {
 
     pub fn reset(&mut self, call: &Call, mut counter: Counter) -> Result<()> {
         self.ledger.make_room(&counter.found, call.now)?;
-        call.context.replicate(&self.shared_name, Write::Delete)?;
+        call.context.replicate(&call.plan.key, Write::Delete)?;
         marks::send(
             call.context,
             Update::Replace,
-            &[self.ledger.reset(&counter.found, call.series.period(), call.now)],
+            &[self.ledger.reset(&counter.found, call.plan.series.period(), call.now)],
         );
         counter.key.delete();
         drop(counter);
@@ -193,54 +160,53 @@ impl Counters {
     }
 
     /// Raises a key of the selected database to its mark, if it is a counter that is below it.
-    pub fn heal(&mut self, context: &Context, name: Vec<u8>, found: &Found) -> Result<()> {
-        (self.shared_name, self.name) = (Text::new(&name), name);
-        let mut key = Key::open(context, &self.shared_name, Access::Write);
-        let (Ok(Some(stored)), Some(mark)) = (read(&key, &self.name), found.mark) else { return Ok(()) };
+    pub fn heal(&mut self, context: &Context, name: &Text, found: &Found) -> Result<()> {
+        let mut key = Key::open(context, name, Access::Write);
+        let (Ok(Some(stored)), Some(mark)) = (read(&key, name), found.mark) else { return Ok(()) };
         if stored < mark.last {
             let digits = mark.last.to_string();
-            context.replicate(&self.shared_name, Write::Set(digits.as_bytes(), key.expiry()))?;
+            context.replicate(name, Write::Set(digits.as_bytes(), key.expiry()))?;
             key.write(digits.as_bytes());
-            self.note_raise(context, Some(stored), mark.last, found);
+            self.note_raise(context, name, Some(stored), mark.last, found);
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn note_raise(&mut self, context: &Context, stored: Option<i64>, current: i64, found: &Found) {
+    fn note_raise(&mut self, context: &Context, name: &Text, stored: Option<i64>, current: i64, found: &Found) {
         if current <= stored.unwrap_or(UNUSED) {
             return;
         }
         let (log, what) = match found.mark {
-            Some(mark) if !mark.is_resumed() => (&mut self.stats.heals, "healed from its mark"),
+            Some(mark) if !mark.is_resumed => (&mut self.stats.heals, "healed from its mark"),
             _ => (&mut self.stats.skips, "skipped after a failover or a power cut"),
         };
         log.note(context, || {
             let key = stored.map_or("was missing".into(), |stored| format!("held {stored}"));
-            format!("counter {} {what}: its key {key}, and it goes on above {current}", Quoted(&self.name))
+            format!("counter {} {what}: its key {key}, and it goes on above {current}", Quoted(name.bytes()))
         });
     }
 
     /// Last, and with the key closed, since other modules may act on the event.
     #[inline(always)]
     fn announce(&self, call: &Call, event: &CStr) {
-        if self.has_had_reader && call.template.bytes() != self.name {
+        if self.has_had_reader && call.template.bytes() != call.plan.key.bytes() {
             call.context.signal_modified(call.template);
         }
-        call.context.notify(event, &self.shared_name);
+        call.context.notify(event, &call.plan.key);
     }
 }
 
 #[inline(always)]
-fn read(key: &Key, name: &[u8]) -> Result<Option<i64>> {
+fn read(key: &Key, name: &Text) -> Result<Option<i64>> {
     match key.value() {
         Value::Missing => Ok(None),
         Value::Bytes(bytes) => parse_stored(bytes).map(Some).ok_or_else(|| {
-            invalid!("the template's key {} does not hold a whole number of 0 or more: choose another template, or delete the key", Quoted(name))
+            invalid!("the template's key {} does not hold a whole number of 0 or more: choose another template, or delete the key", Quoted(name.bytes()))
         }),
         Value::OtherType => Err(Code::WrongType.because(format!(
             "the template's key {} is not a string: choose another template, or delete the key",
-            Quoted(name)
+            Quoted(name.bytes())
         ))),
     }
 }

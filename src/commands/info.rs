@@ -1,7 +1,6 @@
 //! `SEQNO.INFO`.
 
 use super::Module;
-use super::counters::Call;
 use crate::host::command::{Handler, KeyUse, Spec};
 use crate::host::key::Access;
 use crate::host::{Argv, Context};
@@ -25,17 +24,16 @@ impl Handler for Info {
     };
 
     fn handle(context: &Context, argv: Argv) -> Result<()> {
-        Module::run(context, |Module { schemes, counters, .. }| {
+        Module::run(context, |Module { plan, counters, .. }| {
             let mut args = argv.bytes();
-            let call =
-                Call::new(context, argv, schemes, &Name::parse(args.take_template()?, &mut args)?, None, Access::Read)?;
+            let call = plan.call_on(context, argv, &Name::parse(args.take_template()?, &mut args)?, Access::Read)?;
 
             let counter = counters.open(&call, Width(0))?;
-            let (calendar, period) = (call.series.calendar(), call.series.period());
+            let (calendar, period) = (call.plan.series.calendar(), call.plan.series.period());
             let value = |value: i64| (value != UNUSED).then(|| value.to_string().into_bytes());
             let time = |second: i64| calendar.rfc3339(second).into_bytes();
             context.reply_map(&[
-                ("key", Some(counters.name.clone())),
+                ("key", Some(call.plan.key.bytes().into())),
                 ("last", value(counter.current)),
                 ("ceiling", counter.found.mark.and_then(|mark| value(mark.ceiling))),
                 ("period-start", period.map(|period| time(period.start))),

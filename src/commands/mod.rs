@@ -14,6 +14,7 @@ pub mod seed;
 mod counters;
 mod module;
 mod once;
+mod plan;
 pub mod settings;
 mod stats;
 mod upkeep;

@@ -1,6 +1,7 @@
 //! The module's state, from load to unload.
 
 use super::counters::Counters;
+use super::plan::Plan;
 use super::settings::{self, Settings};
 use super::upkeep::Upkeep;
 use crate::host::entry::Global;
@@ -8,12 +9,11 @@ use crate::host::events::{Event, Listener};
 use crate::host::{Context, Level};
 use crate::ledger::{Ledger, Start};
 use crate::serial::error::{Quoted, Result, invalid};
-use crate::serial::scheme::Schemes;
 
 static MODULE: Global<Option<Module>> = Global::new(None);
 
 pub struct Module {
-    pub(super) schemes: Schemes,
+    pub(super) plan: Plan,
     pub(super) counters: Counters,
     /// The text of the present call's numbers. It is kept to spare an allocation on each call.
     pub(super) printed: Vec<u8>,
@@ -36,8 +36,8 @@ impl Module {
         }
         let counters = Counters::new(context, ledger);
         let module = Self {
-            schemes: Schemes::new(settings.zone.clone()),
-            upkeep: Upkeep::new(&counters),
+            plan: Plan::new(context, settings.zone.clone()),
+            upkeep: Upkeep::new(context, &counters),
             counters,
             printed: Vec::new(),
         };

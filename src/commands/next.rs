@@ -1,15 +1,16 @@
 //! `SEQNO.NEXT`, and the one routine that decides what the next numbers are.
 
 use super::Module;
-use super::counters::{Call, Counter, Counters};
+use super::counters::Counters;
 use super::once::{self, Token};
+use super::plan::Call;
 use crate::host::command::{Handler, KeyUse, Spec};
 use crate::host::key::Access;
 use crate::host::{Argv, Context};
 use crate::ledger::Usage;
 use crate::serial::batch;
 use crate::serial::error::{Code, Error, Quoted, Result};
-use crate::serial::request::{OPTIONS, Request};
+use crate::serial::request::{OPTIONS, Terms};
 
 pub struct Next;
 
@@ -33,32 +34,31 @@ impl Handler for Next {
 
 /// With `Access::Read` this is `SEQNO.PEEK`: every step but the writing.
 pub(super) fn answer(module: &mut Module, context: &Context, argv: Argv, access: Access) -> Result<()> {
-    let Module { schemes, counters, printed, .. } = module;
-    let request = Request::parse(&mut argv.bytes())?;
-    let call = Call::new(context, argv, schemes, &request.name, request.format, access)?;
-    call.series.check_printing(&request.sequence)?;
+    let (Module { plan, counters, printed, .. }, now) = (module, context.now());
+    plan.make_to_print(context, argv, now)?;
+    let call = plan.call(context, argv, now, access);
 
     printed.clear();
-    let token = request.once.map(|once| Token::look_up(counters, &call, &request, once, printed)).transpose()?;
+    let mut token = plan.terms.once.map(|once| Token::look_up(counters, &call, argv, once, printed)).transpose()?;
     if token.as_ref().is_none_or(|token| !token.is_replay) {
-        issue(counters, &call, &request, printed)?;
+        issue(counters, &call, printed)?;
     }
-    if let Some(token) = token.as_ref().filter(|_| access == Access::Write) {
+    if let Some(token) = token.as_mut().filter(|_| access == Access::Write) {
         token.save(&call, printed)?;
         counters.stats.replays += i64::from(token.is_replay);
     }
 
-    if let Some(count) = request.count {
+    if let Some(count) = plan.terms.count {
         context.reply_array(count);
     }
     let numbers = &printed[if token.is_some() { once::NUMBERS_AT } else { 0 }..];
-    batch::numbers(numbers).for_each(|number| context.reply_bytes(number));
+    batch::texts(numbers).for_each(|number| context.reply_bytes(number));
     Ok(())
 }
 
-fn issue(counters: &mut Counters, call: &Call, request: &Request, printed: &mut Vec<u8>) -> Result<()> {
-    let Request { sequence, ttl, .. } = request;
-    let (period, count) = (call.series.period(), request.count.unwrap_or(1));
+fn issue(counters: &mut Counters, call: &Call, printed: &mut Vec<u8>) -> Result<()> {
+    let (series, Terms { ttl, sequence, count, .. }) = (&call.plan.series, &call.plan.terms);
+    let (period, count) = (series.period(), count.unwrap_or(1));
     let counter = counters.open(call, sequence.limit())?;
 
     let is_unknown = counter.stored.is_none() && counter.found.mark.is_none();
@@ -69,12 +69,11 @@ fn issue(counters: &mut Counters, call: &Call, request: &Request, printed: &mut 
         return Err(Code::Closed.because(format!(
             "the period of {} has ended, or the clock has stepped back into it, and its counter is forgotten: \
              open it with SEQNO.SEED and the last number it issued",
-            Quoted(&counters.name)
+            Quoted(call.plan.key.bytes())
         )));
     }
-    let (first, last) =
-        sequence.after(counter.current, count).ok_or_else(|| full(&counters.name, call, request, &counter))?;
-    batch::print(&call.series, sequence, first, count, printed)?;
+    let (first, last) = sequence.after(counter.current, count).ok_or_else(|| full(call, counter.current))?;
+    batch::print(series, sequence, first, count, printed)?;
 
     if call.access == Access::Write {
         let expiry = ttl.expiry(call.now, period, counter.expiry);
@@ -86,20 +85,19 @@ fn issue(counters: &mut Counters, call: &Call, request: &Request, printed: &mut 
 }
 
 #[cold]
-fn full(name: &[u8], call: &Call, request: &Request, counter: &Counter) -> Error {
-    let (limit, current) = (request.sequence.limit(), counter.current.max(0));
-    let wanted = request.count.map_or("another number".into(), |count| format!("COUNT {count}"));
+fn full(call: &Call, current: i64) -> Error {
+    let (series, terms) = (&call.plan.series, &call.plan.terms);
+    let (limit, current) = (terms.sequence.limit(), current.max(0));
+    let wanted = terms.count.map_or("another number".into(), |count| format!("COUNT {count}"));
     let mend = match limit.max() {
         i64::MAX => "below 2^63: use a new template".into(),
         _ => format!("in width {}: raise the width, or add ONFULL GROW", limit.0),
     };
-    let next = call
-        .series
-        .period()
-        .map(|period| format!("; the next period starts at {}", call.series.calendar().rfc3339(period.end)));
+    let next =
+        series.period().map(|period| format!("; the next period starts at {}", series.calendar().rfc3339(period.end)));
     Code::Full.because(format!(
         "counter {} is at {current}, with no room for {wanted} {mend}{}",
-        Quoted(name),
+        Quoted(call.plan.key.bytes()),
         next.unwrap_or_default()
     ))
 }

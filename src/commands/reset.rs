@@ -1,7 +1,6 @@
 //! `SEQNO.RESET`.
 
 use super::Module;
-use super::counters::Call;
 use crate::host::command::{Handler, KeyUse, Spec};
 use crate::host::key::Access;
 use crate::host::{Argv, Context};
@@ -25,16 +24,9 @@ impl Handler for Reset {
     };
 
     fn handle(context: &Context, argv: Argv) -> Result<()> {
-        Module::run(context, |Module { schemes, counters, .. }| {
+        Module::run(context, |Module { plan, counters, .. }| {
             let mut args = argv.bytes();
-            let call = Call::new(
-                context,
-                argv,
-                schemes,
-                &Name::parse(args.take_template()?, &mut args)?,
-                None,
-                Access::Write,
-            )?;
+            let call = plan.call_on(context, argv, &Name::parse(args.take_template()?, &mut args)?, Access::Write)?;
 
             let counter = counters.open(&call, Width(0))?;
             counters.reset(&call, counter)?;

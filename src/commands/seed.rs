@@ -1,7 +1,6 @@
 //! `SEQNO.SEED`.
 
 use super::Module;
-use super::counters::Call;
 use crate::host::command::{Handler, KeyUse, Spec};
 use crate::host::key::Access;
 use crate::host::{Argv, Context};
@@ -26,14 +25,14 @@ impl Handler for Seed {
     };
 
     fn handle(context: &Context, argv: Argv) -> Result<()> {
-        Module::run(context, |Module { schemes, counters, .. }| {
+        Module::run(context, |Module { plan, counters, .. }| {
             let mut args = argv.bytes();
             let (template, value, ttl) =
                 (args.take_template()?, args.take_number("value", 0, i64::MAX)?, args.take_ttl()?);
-            let call = Call::new(context, argv, schemes, &Name::parse(template, &mut args)?, None, Access::Write)?;
+            let call = plan.call_on(context, argv, &Name::parse(template, &mut args)?, Access::Write)?;
 
             let counter = counters.open(&call, Width(0))?;
-            let (last, period) = (value.max(counter.current), call.series.period());
+            let (last, period) = (value.max(counter.current), call.plan.series.period());
             let expiry = ttl.expiry(call.now, period, counter.expiry);
             counters.commit(
                 &call,

@@ -5,13 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::Module;
+use super::plan::Plan;
 use crate::host::config::{self, Setting};
 use crate::host::entry::Global;
 use crate::host::{Argv, Context};
 use crate::ledger::Limits;
 use crate::serial::error::{Quoted, Result, invalid};
 use crate::serial::request::Args;
-use crate::serial::scheme::Schemes;
 use crate::serial::zone::Zone;
 
 #[derive(Clone, Default)]
@@ -70,7 +70,7 @@ fn change(context: &Context, edit: impl FnOnce(&mut Settings)) -> Result<()> {
     let settings = settings.get_or_insert_default();
     edit(settings);
     Module::with(context, |module| {
-        module.schemes = Schemes::new(settings.zone.clone());
+        module.plan = Plan::new(context, settings.zone.clone());
         module.counters.ledger.limits = settings.limits;
     });
     Ok(())

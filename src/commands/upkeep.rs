@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use super::counters::Counters;
 use super::marks;
-use crate::host::Context;
 use crate::host::events::Event;
 use crate::host::key::Scan;
+use crate::host::{Context, Text};
 use crate::ledger::{Id, Update};
 
 /// A megabyte of marks.
@@ -22,8 +22,8 @@ pub struct Upkeep {
 
 impl Upkeep {
     /// The work due after a load or a promotion.
-    pub fn new(counters: &Counters) -> Self {
-        let needs_scan = counters.is_cluster && counters.ledger.figures().counters > 0;
+    pub fn new(context: &Context, counters: &Counters) -> Self {
+        let needs_scan = context.is_cluster() && counters.ledger.figures().counters > 0;
         Self { export: counters.has_had_replica.then_some(0), scan: needs_scan.then(|| (0, Scan::new())) }
     }
 
@@ -32,7 +32,7 @@ impl Upkeep {
             Event::Promoted => {
                 (counters.is_replica, counters.has_had_replica) = (false, true);
                 counters.ledger.take_over(context.now());
-                *self = Self::new(counters);
+                *self = Self::new(context, counters);
             }
             Event::Demoted => counters.is_replica = true,
             Event::ReplicaOnline => (counters.has_had_replica, self.export) = (true, Some(0)),
@@ -74,10 +74,10 @@ impl Upkeep {
             let mut marked = Vec::new();
             let more = scan.step(context, |name| {
                 let found = counters.ledger.find(Id::new(*database, name), None, now);
-                marked.extend(found.mark.map(|_| (name.to_vec(), found)));
+                marked.extend(found.mark.map(|_| (Text::new(name), found)));
             });
             for (name, found) in marked {
-                if let Err(error) = counters.heal(context, name, &found) {
+                if let Err(error) = counters.heal(context, &name, &found) {
                     counters
                         .stats
                         .ledger_errors

@@ -18,8 +18,13 @@ pub enum Level {
 }
 
 impl Context {
+    /// From Redis 7.2 on, the server lends the reading that it took for the command, and by which keys expire.
     #[inline(always)]
     pub fn now(&self) -> Time {
+        // SAFETY: the pointer is set once, at load, and the function takes no arguments.
+        if let Some(now) = unsafe { raw::RedisModule_CachedMicroseconds.map(|read| read()) } {
+            return Time(now);
+        }
         let since_1970 = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
         Time(since_1970.as_secs() as i64 * 1_000_000 + i64::from(since_1970.subsec_micros()))
     }

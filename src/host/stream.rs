@@ -79,6 +79,9 @@ impl Context {
 
     /// Sends `command word payload` to replicas but not to the AOF, which has to load without the module.
     pub fn tell_replicas(&self, command: &CStr, word: &CStr, payload: &[u8]) {
+        if !MAY_EXIST.load(Relaxed) {
+            return;
+        }
         let (format, start, len) = (c"Acb".as_ptr(), payload.as_ptr(), payload.len());
         // SAFETY: the format matches the arguments after it.
         if unsafe { api!(RedisModule_Replicate(self.0, command.as_ptr(), format, word.as_ptr(), start, len)) } != OK {

@@ -47,7 +47,7 @@ impl<'a> Argv<'a> {
     }
 
     #[inline(always)]
-    pub fn bytes(self) -> impl Iterator<Item = &'a [u8]> {
+    pub fn bytes(self) -> impl ExactSizeIterator<Item = &'a [u8]> {
         self.0.iter().map(Text::bytes)
     }
 }

@@ -7,16 +7,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use memmap2::{MmapMut, MmapOptions};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 
 use super::forgotten::Forgotten;
+use super::map::{Map, Pages};
 use super::mark::Mark;
+use super::sync::Job;
 
 const MAGIC: [u8; 8] = *b"SEQNOLDG";
 const VERSION: u32 = 1;
-const HEADER_BYTES: usize = 4096;
+const PAGE_BYTES: usize = 4096;
+const HEADER_BYTES: usize = PAGE_BYTES;
 const SEGMENT_BYTES: usize = 256 << 10;
 /// A disk writes a sector whole or not at all, so no record straddles two.
 const SECTOR_BYTES: usize = 512;
@@ -85,13 +87,13 @@ impl std::fmt::Display for Fault {
 /// The header and the records, in a file or in memory alone. Segments are mapped one by one, so growth moves nothing.
 pub struct Records {
     pub file: Option<Arc<File>>,
-    header: MmapMut,
-    segments: Vec<MmapMut>,
+    header: Map,
+    segments: Vec<Map>,
 }
 
 impl Records {
     pub fn in_memory() -> io::Result<Self> {
-        Ok(Self { file: None, header: MmapMut::map_anon(HEADER_BYTES)?, segments: Vec::new() })
+        Ok(Self { file: None, header: Map::in_memory(HEADER_BYTES)?, segments: Vec::new() })
     }
 
     /// Creates the file if there is none, and changes nothing in one that there is.
@@ -122,8 +124,8 @@ impl Records {
 
         let count = (len - offset_of(0)) as usize / SEGMENT_BYTES;
         let segments =
-            (0..count).map(|index| map(&file, offset_of(index), SEGMENT_BYTES)).collect::<io::Result<_>>()?;
-        Ok(Self { header: map(&file, 0, HEADER_BYTES)?, segments, file: Some(Arc::new(file)) })
+            (0..count).map(|index| Map::of(&file, offset_of(index), SEGMENT_BYTES)).collect::<io::Result<_>>()?;
+        Ok(Self { header: Map::of(&file, 0, HEADER_BYTES)?, segments, file: Some(Arc::new(file)) })
     }
 
     pub fn header(&self) -> &Header {
@@ -152,13 +154,25 @@ impl Records {
         bytemuck::from_bytes_mut(&mut self.segments[(slot / SEGMENT_MARKS) as usize][bytes_of(slot)])
     }
 
+    /// The work of putting the file on disk, for another thread. It answers how many segments are then there.
+    pub fn sync(&self) -> Job {
+        let (file, pages) = (self.file.clone(), self.segments.iter().map(Map::pages).collect::<Vec<_>>());
+        Box::new(move || {
+            pages.iter().for_each(Pages::release);
+            file.map_or(Ok(()), |file| file.sync_data()).map(|()| pages.len() as u32)
+        })
+    }
+
     pub fn grow(&mut self) -> io::Result<()> {
         let segment = match &self.file {
-            None => MmapMut::map_anon(SEGMENT_BYTES)?,
+            None => Map::in_memory(SEGMENT_BYTES)?,
             Some(file) => {
                 // Written out before it is mapped, a full disk is an error here and not a SIGBUS later.
-                file.write_all_at(&vec![0; SEGMENT_BYTES], self.bytes())?;
-                map(file, self.bytes(), SEGMENT_BYTES)?
+                // One large write would make the kernel cache it as one unit, and go through all of that on each fault.
+                for page in (0..SEGMENT_BYTES).step_by(PAGE_BYTES) {
+                    file.write_all_at(&[0; PAGE_BYTES], self.bytes() + page as u64)?;
+                }
+                Map::of(file, self.bytes(), SEGMENT_BYTES)?
             }
         };
         self.segments.push(segment);
@@ -189,10 +203,4 @@ fn create(path: &Path) -> io::Result<()> {
         Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
         _ => File::open(folder)?.sync_all(),
     }
-}
-
-#[allow(unsafe_code)]
-fn map(file: &File, offset: u64, len: usize) -> io::Result<MmapMut> {
-    // SAFETY: the range exists in the file, which never shrinks, and the lock keeps other servers from writing it.
-    unsafe { MmapOptions::new().offset(offset).len(len).map_mut(file) }
 }

@@ -67,8 +67,8 @@ impl Ledger {
             ledger.take_over(now);
         }
         ledger.stamp(boot_id.unwrap_or([0; 36]), 0)?;
-        if let Some(file) = ledger.table.records.file.clone() {
-            (ledger.syncer, ledger.synced_at) = (Some(Syncer::start(file)?), Some(now));
+        if path.is_some() {
+            (ledger.syncer, ledger.synced_at) = (Some(Syncer::start()?), Some(now));
         }
         Ok((ledger, start))
     }
@@ -112,10 +112,12 @@ impl Ledger {
             self.synced_at = Some(now);
         }
         self.unsynced = match self.unsynced {
-            Unsynced::Marks if new_second => Unsynced::Ceilings,
+            Unsynced::Marks | Unsynced::Ceilings if new_second => Unsynced::Overdue,
             unsynced => unsynced,
         };
-        if self.unsynced == Unsynced::Ceilings && syncer.try_start(self.table.records.segments()) {
+        let is_due = self.unsynced == Unsynced::Overdue || self.unsynced == Unsynced::Ceilings && syncer.is_rested();
+        if is_due && syncer.is_idle() {
+            syncer.begin(self.table.records.sync());
             self.unsynced = Unsynced::Nothing;
         }
         Ok(())

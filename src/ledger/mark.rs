@@ -37,8 +37,8 @@ const RESUMED: u8 = 2;
 #[repr(C)]
 pub struct Mark {
     pub(super) id: Id,
-    pub last: i64,
-    pub ceiling: i64,
+    pub(super) last: i64,
+    pub(super) ceiling: i64,
     /// When the period ends, or an undated counter's ttl does, in milliseconds.
     pub(super) ends_at: i64,
     /// The record is kept until the wall clock passes `deadline` and the ledger's own passes `steady_deadline`.
@@ -98,12 +98,8 @@ impl Mark {
         self.state == INHERITED
     }
 
-    pub fn is_resumed(&self) -> bool {
+    pub(super) fn is_resumed(&self) -> bool {
         self.state == RESUMED
-    }
-
-    pub fn headroom(&self) -> i64 {
-        self.ceiling.saturating_sub(self.last).max(0)
     }
 
     pub(super) fn is_near_full(&self) -> bool {
@@ -173,7 +169,7 @@ impl Mark {
         if window == 0 {
             return;
         }
-        let (headroom, limit) = (self.headroom(), Width(self.limit));
+        let (headroom, limit) = (self.ceiling.saturating_sub(self.last).max(0), Width(self.limit));
         self.last += headroom.min(most_headroom(self.last, limit));
         self.ceiling = self.last + headroom.min(most_headroom(self.last, limit));
         if !self.is_dated() {

@@ -7,6 +7,7 @@
 mod file;
 mod forgotten;
 mod life;
+mod map;
 mod mark;
 mod sync;
 mod table;
@@ -17,7 +18,7 @@ pub use life::Start;
 use mark::{Clocks, FREE};
 pub use mark::{Id, Mark, Usage, most_headroom};
 use sync::Syncer;
-use table::{Pace, Table};
+use table::Table;
 
 use crate::serial::calendar::{Period, Time};
 use crate::serial::error::{Result, invalid};
@@ -37,8 +38,16 @@ enum Unsynced {
     Nothing,
     /// Synced within the second.
     Marks,
-    /// Synced at the next tick.
+    /// Synced at the next tick, unless syncs are slow.
     Ceilings,
+    /// Synced as soon as no other sync is under way.
+    Overdue,
+}
+
+impl Unsynced {
+    fn raise_to(&mut self, other: Self) {
+        *self = other.max(*self);
+    }
 }
 
 pub struct Ledger {
@@ -59,7 +68,16 @@ pub struct Found {
     id: Id,
     slot: Option<u32>,
     /// `None` also where the record is from an earlier life of the counter.
-    pub mark: Option<Mark>,
+    pub mark: Option<Reading>,
+}
+
+/// What a command needs of a mark.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub last: i64,
+    pub ceiling: i64,
+    /// Whether it was moved to its ceiling, and has issued nothing since.
+    pub is_resumed: bool,
 }
 
 impl Found {
@@ -94,28 +112,36 @@ impl Ledger {
         Clocks { wall, steady: self.steady }
     }
 
+    /// Lets the wait for a mark that is not in the processor's cache overlap the server's wait for the key.
+    #[inline(always)]
+    pub fn expect(&mut self, id: Id) {
+        self.table.expect(id);
+    }
+
     /// Looks a counter up for a primary, resuming a mark that another primary left.
     #[inline(always)]
     pub fn find(&mut self, id: Id, period: Option<&Period>, now: Time) -> Found {
         let Some(slot) = self.table.slot_of(id) else { return Found::nothing(id) };
         let mark = self.resumed(slot);
-        let lapsed = now.millisecond() > mark.ends_at && self.has_lapsed(slot, &mark, period);
-        Found { id, slot: Some(slot), mark: (!lapsed).then_some(mark) }
+        let reading = Reading { last: mark.last, ceiling: mark.ceiling, is_resumed: mark.is_resumed() };
+        let lapsed = now.millisecond() > mark.ends_at && self.has_lapsed(slot, period);
+        Found { id, slot: Some(slot), mark: (!lapsed).then_some(reading) }
     }
 
     #[inline(always)]
-    fn resumed(&mut self, slot: u32) -> Mark {
+    fn resumed(&mut self, slot: u32) -> &Mark {
         let mark = self.table.records.get_mut(slot);
         if mark.is_inherited() {
             mark.resume(self.limits.window);
-            self.unsynced = Unsynced::Ceilings;
+            self.unsynced.raise_to(Unsynced::Ceilings);
         }
-        *mark
+        mark
     }
 
     /// Whether a mark that has ended by the wall clock leaves the counter free to start again.
     #[cold]
-    fn has_lapsed(&mut self, slot: u32, mark: &Mark, period: Option<&Period>) -> bool {
+    fn has_lapsed(&mut self, slot: u32, period: Option<&Period>) -> bool {
+        let mark = *self.table.records.get(slot);
         if mark.is_dated() {
             return period.is_some_and(|period| mark.is_from_before(period));
         }
@@ -131,7 +157,7 @@ impl Ledger {
     /// Notes that this server goes on from a state that may lack the last calls.
     pub fn take_over(&mut self, now: Time) {
         self.table.records.header_mut().takeover = now.second();
-        self.unsynced = Unsynced::Ceilings;
+        self.unsynced.raise_to(Unsynced::Ceilings);
     }
 
     /// Whether those lost calls may have opened this period.
@@ -168,19 +194,23 @@ impl Ledger {
 
     #[inline(always)]
     pub fn advance(&mut self, found: &Found, usage: &Usage, now: Time) -> Advanced {
-        let before = found.slot.map(|slot| *self.table.pace(slot)).filter(|pace| pace.second == self.steady);
-        let pace =
-            Pace { second: self.steady, numbers: before.map_or(0, |pace| pace.numbers).saturating_add(usage.numbers) };
-
-        let mut mark = found.mark.unwrap_or_else(|| Mark::unused(found.id));
-        let changed = mark.advance(usage, pace.numbers, self.limits.window, self.clocks(now));
+        let clocks = self.clocks(now);
+        let slot = match found.slot {
+            Some(slot) if found.mark.is_some() => slot,
+            slot => self.put(slot, &Mark::unused(found.id)),
+        };
+        let pace = self.table.pace(slot).count(usage.numbers, clocks.steady);
+        let mark = self.table.records.get_mut(slot);
+        let changed = mark.advance(usage, pace, self.limits.window, clocks);
         let became_near_full = mark.becomes_near_full();
-        let slot = self.put(found.slot, &mark);
-        *self.table.pace(slot) = pace;
-        self.unsynced = self.unsynced.max(if changed { Unsynced::Ceilings } else { Unsynced::Marks });
+        self.unsynced.raise_to(if changed { Unsynced::Ceilings } else { Unsynced::Marks });
 
         let update = if found.slot.is_some() && found.mark.is_none() { Update::Replace } else { Update::Raise };
-        Advanced { news: changed.then_some((update, mark)), became_near_full }
+        let news = changed.then(|| (update, *mark));
+        if changed {
+            self.table.note_end(slot);
+        }
+        Advanced { news, became_near_full }
     }
 
     /// Starts a counter again. A dated one keeps an empty mark, which opens its period even if that has ended.
@@ -190,7 +220,7 @@ impl Ledger {
             Usage { last: mark.last, numbers: 0, step: 0, limit: None, period, expiry: Some(now.millisecond()) };
         mark.advance(&usage, 0, 0, self.clocks(now));
         self.put(found.slot, &mark);
-        self.unsynced = Unsynced::Ceilings;
+        self.unsynced.raise_to(Unsynced::Ceilings);
         mark
     }
 
@@ -209,13 +239,13 @@ impl Ledger {
         self.table.clear();
         let header = self.table.records.header_mut();
         (header.takeover, header.forgotten) = (0, bytemuck::Zeroable::zeroed());
-        self.unsynced = Unsynced::Ceilings;
+        self.unsynced.raise_to(Unsynced::Ceilings);
     }
 
     /// The marks of one segment for a replica, or `None` past the last.
     pub fn export(&mut self, segment: usize) -> Option<Vec<Mark>> {
         (segment < self.table.segments()).then(|| {
-            self.table.slots_in(segment).map(|slot| self.resumed(slot)).filter(|mark| mark.kind != FREE).collect()
+            self.table.slots_in(segment).map(|slot| *self.resumed(slot)).filter(|mark| mark.kind != FREE).collect()
         })
     }
 
@@ -236,7 +266,7 @@ impl Ledger {
             }
             let own = slot.filter(|_| update == Update::Raise).map(|slot| self.table.records.get(slot));
             self.put(slot, &mark.inherit(own, self.clocks(now)));
-            self.unsynced = Unsynced::Ceilings;
+            self.unsynced.raise_to(Unsynced::Ceilings);
         }
         outcome
     }

@@ -7,6 +7,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 use hashbrown::HashTable;
 
 use super::file::{Records, SEGMENT_MARKS};
+use super::map::prefetch;
 use super::mark::{FREE, Id, Mark};
 
 /// The index is in many parts so that growing one of them is over in a moment.
@@ -17,6 +18,16 @@ const SHARDS: usize = 256;
 pub struct Pace {
     pub second: u32,
     pub numbers: u32,
+}
+
+impl Pace {
+    /// Returns the numbers so far in `second`.
+    #[inline(always)]
+    pub fn count(&mut self, numbers: u32, second: u32) -> u32 {
+        let before = if self.second == second { self.numbers } else { 0 };
+        *self = Self { second, numbers: before.saturating_add(numbers) };
+        self.numbers
+    }
 }
 
 /// What is kept in memory about a segment of the file.
@@ -65,6 +76,19 @@ impl Table {
         self.index[shard(id)].find(id.0[0], |&slot| self.records.get(slot).id == id).copied()
     }
 
+    /// Starts to fetch the record that is most likely the one with this id. A single segment stays in cache anyway.
+    #[inline(always)]
+    pub fn expect(&mut self, id: Id) {
+        if self.segments.len() > 1
+            && let Some(&slot) = self.index[shard(id)].find(id.0[0], |_| true)
+        {
+            let mark = self.records.get(slot);
+            prefetch(&mark.id);
+            prefetch(&mark.kind);
+            prefetch(self.pace(slot));
+        }
+    }
+
     #[inline(always)]
     pub fn pace(&mut self, slot: u32) -> &mut Pace {
         &mut self.segments[(slot / SEGMENT_MARKS) as usize].paces[(slot % SEGMENT_MARKS) as usize]
@@ -105,8 +129,14 @@ impl Table {
             let paces = vec![Pace::default(); SEGMENT_MARKS as usize].into();
             self.segments.push(Segment { paces, first_end: i64::MAX, near_full: 0 });
         }
+        self.note_end(slot);
+    }
+
+    /// To be called when a record may have been given a period.
+    pub fn note_end(&mut self, slot: u32) {
+        let (mark, segment) = (self.records.get(slot), &mut self.segments[(slot / SEGMENT_MARKS) as usize]);
         if mark.is_dated() {
-            self.segments[at].first_end = self.segments[at].first_end.min(mark.ends_at);
+            segment.first_end = segment.first_end.min(mark.ends_at);
         }
     }
 

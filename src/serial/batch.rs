@@ -3,8 +3,8 @@
 use super::check::Check;
 use super::counter::Sequence;
 use super::error::{Result, invalid};
-use super::pattern::Slot;
-use super::scheme::Series;
+use super::pattern::{Slot, append};
+use super::series::Series;
 
 /// The most bytes that one call prints and checks, which keeps it to a few milliseconds.
 const MAX_WORK: usize = 4 << 20;
@@ -13,7 +13,7 @@ const MAX_WORK: usize = 4 << 20;
 /// `ONCE` tokens store this layout.
 #[inline(always)]
 pub fn print(series: &Series, sequence: &Sequence, first: i64, count: u32, out: &mut Vec<u8>) -> Result<()> {
-    let slots = &series.layout().1.slots;
+    let slots = &series.layout().slots;
     let passes = 1 + slots.iter().filter(|(_, slot)| *slot != Slot::Counter).count();
     for index in 0..count {
         out.extend_from_slice(&[0; 2]);
@@ -33,7 +33,7 @@ pub fn print(series: &Series, sequence: &Sequence, first: i64, count: u32, out: 
 
 #[inline(always)]
 fn print_one(series: &Series, sequence: &Sequence, value: i64, out: &mut Vec<u8>) -> Result<()> {
-    let (head, middle, tail) = series.layout();
+    let layout = series.layout();
     let mut digits = itoa::Buffer::new();
     let digits = digits.format(sequence.printed(value) as u64).as_bytes();
     let print_counter = |out: &mut Vec<u8>| {
@@ -42,9 +42,8 @@ fn print_one(series: &Series, sequence: &Sequence, value: i64, out: &mut Vec<u8>
     };
 
     let (start, mut printed, mut rf_at) = (out.len(), 0, None);
-    out.extend_from_slice(head);
-    for &(at, slot) in &middle.slots {
-        out.extend_from_slice(&middle.text[printed..at]);
+    for &(at, slot) in &layout.slots {
+        append(out, &layout.text[printed..at]);
         printed = at;
         match slot {
             Slot::Counter => print_counter(out),
@@ -58,9 +57,8 @@ fn print_one(series: &Series, sequence: &Sequence, value: i64, out: &mut Vec<u8>
             }
         }
     }
-    out.extend_from_slice(&middle.text[printed..]);
-    out.extend_from_slice(tail);
-    if middle.slots.is_empty() {
+    append(out, &layout.text[printed..]);
+    if layout.slots.is_empty() {
         print_counter(out);
     }
     if let Some(at) = rf_at {
@@ -74,12 +72,19 @@ fn two_digits(value: u8) -> [u8; 2] {
     [b'0' + value / 10, b'0' + value % 10]
 }
 
-/// The numbers in what `print` wrote. Stops at the first that is cut short.
-pub fn numbers(mut batch: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// Appends a text of less than 64 KiB in the layout of `print`.
+#[inline(always)]
+pub fn push(batch: &mut Vec<u8>, text: &[u8]) {
+    batch.extend_from_slice(&(text.len() as u16).to_le_bytes());
+    batch.extend_from_slice(text);
+}
+
+/// The texts in a batch. Stops at the first that is cut short.
+pub fn texts(mut batch: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let (len, rest) = batch.split_first_chunk()?;
-        let (number, rest) = rest.split_at_checked(u16::from_le_bytes(*len).into())?;
+        let (text, rest) = rest.split_at_checked(u16::from_le_bytes(*len).into())?;
         batch = rest;
-        Some(number)
+        Some(text)
     })
 }

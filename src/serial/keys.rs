@@ -24,22 +24,23 @@ fn check_tag(template: &[u8]) -> Result<()> {
     }
 }
 
-/// Turns the prefix in `key` into the counter's key.
+/// The counter's key: the prefix, or else what this writes into `room`.
 #[inline(always)]
-pub fn counter(key: &mut Vec<u8>, template: &[u8], cluster: bool) -> Result<()> {
-    if key.starts_with(TOKENS) {
+pub fn counter<'a>(room: &'a mut Vec<u8>, prefix: &'a [u8], template: &[u8], cluster: bool) -> Result<&'a [u8]> {
+    if prefix.starts_with(TOKENS) {
         return Err(invalid!("template starts with seqno:once:, which is kept for ONCE tokens: choose another prefix"));
     }
-    if !cluster || key == template {
-        return Ok(());
+    if !cluster || prefix == template {
+        return Ok(prefix);
     }
     if has_braces(template) {
-        return check_tag(template);
+        return check_tag(template).map(|()| prefix);
     }
-    key.push(b'{');
-    key.extend_from_slice(template);
-    key.push(b'}');
-    Ok(())
+    room.clear();
+    for part in [prefix, b"{", template, b"}"] {
+        room.extend_from_slice(part);
+    }
+    Ok(room)
 }
 
 /// Writes a token's key. The template's length keeps the templates and tokens of two calls from running together.

@@ -14,5 +14,6 @@ pub mod keys;
 mod pattern;
 pub mod request;
 pub mod scheme;
+pub mod series;
 mod when;
 pub mod zone;

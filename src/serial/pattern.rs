@@ -63,6 +63,27 @@ pub struct Rendered {
     pub slots: Vec<(usize, Slot)>,
 }
 
+impl Rendered {
+    /// Becomes a pattern's rendered middle between its head and its tail.
+    #[inline(always)]
+    pub fn join(&mut self, head: &[u8], middle: &Self, tail: &[u8]) {
+        self.text.clear();
+        for part in [head, &middle.text, tail] {
+            append(&mut self.text, part);
+        }
+        self.slots.clear();
+        self.slots.extend(middle.slots.iter().map(|&(at, slot)| (head.len() + at, slot)));
+    }
+}
+
+/// Most parts of most numbers are empty, and even an empty copy is a call.
+#[inline(always)]
+pub fn append(text: &mut Vec<u8>, part: &[u8]) {
+    if !part.is_empty() {
+        text.extend_from_slice(part);
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Pattern {
     pieces: Vec<Piece>,

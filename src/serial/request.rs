@@ -34,23 +34,41 @@ pub struct Name<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Once<'a> {
-    pub token: &'a [u8],
+pub struct Once {
+    /// Where the token is among the arguments, counted from the end. The token alone differs from call to call.
+    pub args_after_token: usize,
     pub seconds: i64,
 }
 
-/// The arguments of `SEQNO.NEXT` and `SEQNO.PEEK`.
-#[derive(Debug)]
-pub struct Request<'a> {
-    pub name: Name<'a>,
-    pub ttl: Ttl,
-    pub sequence: Sequence,
-    pub format: Option<&'a [u8]>,
-    pub count: Option<u32>,
-    pub once: Option<Once<'a>>,
+pub fn is_token(text: &[u8]) -> bool {
+    (1..=MAX_TEXT).contains(&text.len())
 }
 
-pub trait Args<'a>: Iterator<Item = &'a [u8]> {
+/// What a call asks of its counter.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    pub ttl: Ttl,
+    pub sequence: Sequence,
+    pub count: Option<u32>,
+    pub once: Option<Once>,
+}
+
+impl Default for Terms {
+    fn default() -> Self {
+        let sequence = Sequence { width: Width(0), start: 1, step: 1, on_full: OnFull::Error };
+        Self { ttl: Ttl(None), sequence, count: None, once: None }
+    }
+}
+
+/// The arguments of `SEQNO.NEXT` and `SEQNO.PEEK`.
+#[derive(Debug, Default)]
+pub struct Request<'a> {
+    pub name: Name<'a>,
+    pub terms: Terms,
+    pub format: Option<&'a [u8]>,
+}
+
+pub trait Args<'a>: ExactSizeIterator<Item = &'a [u8]> {
     #[inline(always)]
     fn take_text(&mut self, argument: &str) -> Result<&'a [u8]> {
         match self.next() {
@@ -88,30 +106,27 @@ pub trait Args<'a>: Iterator<Item = &'a [u8]> {
     }
 }
 
-impl<'a, I: Iterator<Item = &'a [u8]>> Args<'a> for I {}
+impl<'a, I: ExactSizeIterator<Item = &'a [u8]>> Args<'a> for I {}
 
 impl<'a> Name<'a> {
     /// Reads the calendar options that end a command.
     pub fn parse(template: &'a [u8], args: &mut impl Args<'a>) -> Result<Self> {
-        let mut request = Request::new(template, Width(0), Ttl(None));
+        let mut request = Request::default();
+        request.name.template = template;
         request.read_options(args, CALENDAR_OPTIONS)?;
         Ok(request.name)
     }
 }
 
 impl<'a> Request<'a> {
-    fn new(template: &'a [u8], width: Width, ttl: Ttl) -> Self {
-        let sequence = Sequence { width, start: 1, step: 1, on_full: OnFull::Error };
-        Self { name: Name { template, ..Name::default() }, ttl, sequence, format: None, count: None, once: None }
-    }
-
     #[inline(always)]
     pub fn parse(args: &mut impl Args<'a>) -> Result<Self> {
-        let template = args.take_template()?;
-        let width = Width(args.take_number("width", 0, 32)? as u8);
-        let mut request = Self::new(template, width, args.take_ttl()?);
+        let mut request = Self::default();
+        request.name.template = args.take_template()?;
+        request.terms.sequence.width = Width(args.take_number("width", 0, 32)? as u8);
+        request.terms.ttl = args.take_ttl()?;
         request.read_options(args, &OPTIONS)?;
-        let Sequence { start, on_full, .. } = request.sequence;
+        let Sequence { width, start, on_full, .. } = request.terms.sequence;
         if start > width.max() && on_full != OnFull::Grow {
             return Err(invalid!("START {start} does not fit in width {}: lower it, or raise the width", width.0));
         }
@@ -143,22 +158,23 @@ impl<'a> Request<'a> {
             "DAYSTART" => self.name.day_start = Some(args.take_text(option)?),
             "FISCAL" => self.name.fiscal = Some(args.take_text(option)?),
             "FORMAT" => self.format = Some(args.take_text(option)?),
-            "COUNT" => self.count = Some(args.take_number(option, 1, MAX_COUNT)? as u32),
-            "START" => self.sequence.start = args.take_number(option, 0, i64::MAX)?,
-            "STEP" => self.sequence.step = args.take_number(option, 1, i64::MAX)?,
+            "COUNT" => self.terms.count = Some(args.take_number(option, 1, MAX_COUNT)? as u32),
+            "START" => self.terms.sequence.start = args.take_number(option, 0, i64::MAX)?,
+            "STEP" => self.terms.sequence.step = args.take_number(option, 1, i64::MAX)?,
             "ONFULL" => {
                 let word = args.take_text(option)?;
                 let choices = [("ERROR", OnFull::Error), ("GROW", OnFull::Grow), ("WRAP", OnFull::Wrap)];
                 let choice = choices.iter().find(|(name, _)| name.as_bytes().eq_ignore_ascii_case(word));
-                self.sequence.on_full =
+                self.terms.sequence.on_full =
                     choice.ok_or_else(|| invalid!("ONFULL must be ERROR, GROW or WRAP, not {}", Quoted(word)))?.1;
             }
             "ONCE" => {
-                let token = args.take_text("ONCE token")?;
-                if token.is_empty() {
+                if !is_token(args.take_text("ONCE token")?) {
                     return Err(invalid!("ONCE token is empty: give the id of the request"));
                 }
-                self.once = Some(Once { token, seconds: args.take_number("ONCE seconds", 1, MAX_SECONDS)? });
+                let args_after_token = args.len();
+                self.terms.once =
+                    Some(Once { args_after_token, seconds: args.take_number("ONCE seconds", 1, MAX_SECONDS)? });
             }
             _ => unreachable!("{option} is in OPTIONS but is not read"),
         }
@@ -170,9 +186,9 @@ impl<'a> Request<'a> {
     pub fn fingerprint(&self) -> [u8; 8] {
         use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-        let Sequence { width, start, step, on_full } = self.sequence;
-        let (ttl, seconds) = (self.ttl.0.unwrap_or(0), self.once.map_or(0, |once| once.seconds));
-        let numbers = [width.0.into(), ttl, start, step, on_full as i64, self.count.unwrap_or(0).into(), seconds];
+        let Sequence { width, start, step, on_full } = self.terms.sequence;
+        let (ttl, seconds) = (self.terms.ttl.0.unwrap_or(0), self.terms.once.map_or(0, |once| once.seconds));
+        let numbers = [width.0.into(), ttl, start, step, on_full as i64, self.terms.count.unwrap_or(0).into(), seconds];
         let zone = self.name.zone.map(<[u8]>::to_ascii_uppercase);
         let texts = [zone.as_deref(), self.name.at, self.name.day_start, self.name.fiscal, self.format];
         let of_numbers = xxh3_64(numbers.map(i64::to_le_bytes).as_flattened());

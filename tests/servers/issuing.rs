@@ -133,3 +133,28 @@ fn numbers_stay_distinct_across_second_boundaries() {
     assert!(numbers.iter().all(|number| number.starts_with("P202701021530")));
     assert_ne!(numbers[0][..15], numbers[issued - 1][..15]);
 }
+
+#[test]
+fn a_call_like_the_last_still_follows_its_own_arguments_and_the_settings() {
+    let server = Server::start("");
+    server.expect(
+        r#"SEQNO.NEXT A%H- 2 -1 => A15-01
+           SELECT 1 => OK
+           SEQNO.NEXT A%H- 2 -1 => A15-01
+           CONFIG SET seqno.timezone +01:00 => OK
+           SEQNO.NEXT A%H- 2 -1 => A16-01
+           SEQNO.NEXT A%H- 2 -1 COUNT 2 => A16-02 A16-03
+           SEQNO.NEXT A%H- 2 -1 => A16-04
+           SEQNO.INFO B => key B*
+           SEQNO.NEXT A%H- 2 -1 => A16-05
+           SEQNO.NEXT A%H- 2 -1 ONCE a 60 COUNT 1 => A16-06
+           SEQNO.NEXT A%H- 2 -1 ONCE b 60 COUNT 1 => A16-07
+           SEQNO.NEXT A%H- 2 -1 ONCE "" 60 COUNT 1 => -ERR ONCE token is empty*
+           SEQNO.NEXT A%H- 2 -1 ONCE a 60 COUNT 1 => A16-06
+           SEQNO.NEXT A%H- 2 -1 ONCE a 61 COUNT 1 => -ERR ONCE token 'a' was used with other arguments*"#,
+    );
+    assert_eq!(
+        server.client().pipeline(["SEQNO.NEXT A%H- 2 -1 FISCAL 04-01"; 2].map(words)).concat().matches("-ERR").count(),
+        2
+    );
+}

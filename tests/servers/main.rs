@@ -22,4 +22,5 @@ mod properties;
 mod protocol;
 mod refusals;
 mod replication;
+mod stream;
 mod trial;

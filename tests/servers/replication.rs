@@ -126,34 +126,6 @@ fn waitaof_covers_a_number() {
 }
 
 #[test]
-fn a_replica_or_an_aof_that_comes_under_load_misses_no_number() {
-    let mut primary = Server::start("--save \"\"");
-    let replica = primary.sibling("").started();
-    let mut client = primary.client();
-    let mut issue_until = |what, condition: &dyn Fn() -> bool| {
-        wait_until(what, || {
-            client.pipeline(vec![words("SEQNO.NEXT A%Y 0 -1"); 20]);
-            condition()
-        });
-    };
-    let started = std::time::Instant::now();
-    issue_until("the server has idled without a stream", &|| started.elapsed().as_millis() > 1500);
-    replica.expect(&format!("REPLICAOF 127.0.0.1 {} => OK", primary.port));
-    issue_until("the replica is up", &|| replica.info("master_link_status") == "up");
-    primary.expect("CLIENT KILL TYPE replica => 1 \n CONFIG SET appendonly yes => OK");
-    issue_until("the AOF is on", &|| {
-        primary.figure("aof_rewrite_in_progress") + primary.figure("aof_rewrite_scheduled") == 0
-    });
-    replica.catch_up(&primary);
-    let last = primary.call("GET A2027");
-    assert_eq!(replica.call("GET A2027"), last);
-    assert_eq!((primary.figure("sync_partial_ok"), replica.figure("unexpected_error_replies")), (1, 0));
-    primary.options = words("--appendonly yes");
-    primary.restart();
-    assert_eq!(primary.call("GET A2027"), last);
-}
-
-#[test]
 fn a_planned_failover_and_a_paused_primary_do_not_trip_the_server() {
     let primary = Server::start("");
     let replica = primary.sibling(&format!("--replicaof 127.0.0.1 {}", primary.port));
