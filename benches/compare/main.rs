@@ -103,6 +103,9 @@ fn each_workload(only: &str, meter: Meter) {
         let mut jobs = workload.jobs(&rig);
         let run = |job: &mut Job, calls: u64| driver::run(&rig, job, PIPELINED, (calls / job.numbers).max(800));
         jobs.iter_mut().for_each(|job| _ = run(job, workload.templates));
+        // A large ledger's syncs are part of its cost, so a round has to last for some of them.
+        let (rounds, calls) =
+            if workload.templates > calls / 2 && rounds > 1 { (3, 1_000_000) } else { (rounds, calls) };
         let samples = interleave(&mut jobs, rounds, |job| run(job, calls));
         println!(
             "| {} | {:.0} | {:.0} | {:.2} |",

@@ -4,6 +4,8 @@
 use crate::rig::{Rig, Setup};
 
 const NEXT: &str = include_str!("next.lua");
+/// For where the module too moves the expiry on every call: a counter that is undated, or called less than once a second.
+const RENEWING: &str = include_str!("renewing.lua");
 const MAIN: &str = "SEQNO.NEXT ORD%Y%m%d 10 86400";
 const MAIN_KEY: &str = "1 LUA20270102 10 86400";
 const ZONES: &str = "/usr/share/zoneinfo/zone1970.tab";
@@ -120,7 +122,10 @@ pub const ALL: &[Workload] = &[
     tenants("1,000 templates", 1000),
     tenants("10,000 templates", 10_000),
     tenants("100,000 templates", 100_000),
-    tenants("1,000,000 templates", 1_000_000),
+    tenants("1,000,000 templates", 1_000_000).script(RENEWING),
+    pair("1,000,000 templates, no expiry", "SEQNO.NEXT shop#:%Y%m%d 10 -1", "$ 1 lua#:20270102 10")
+        .script("return KEYS[1] .. string.format('%0' .. ARGV[1] .. 'd', redis.call('INCR', KEYS[1]))")
+        .over(1_000_000),
     pair("10,000 templates, tenant between date fields", "SEQNO.NEXT %Y/shop#/%m 10 -1", "$ 1 2027/lua#/01 10 86400")
         .over(10_000),
     pair("100,000 templates, tenant between date fields", "SEQNO.NEXT %Y/shop#/%m 10 -1", "$ 1 2027/lua#/01 10 86400")
@@ -129,7 +134,7 @@ pub const ALL: &[Workload] = &[
     pair("a new counter on every call, one replica", "SEQNO.NEXT shop?:%Y%m%d 10 86400", "$ 1 lua?:20270102 10 86400")
         .on(Setup::Replica),
     pair("per-second template", "SEQNO.NEXT P%Y%m%d%H%M%S 10 60", "$ 1 L20270102153045 10 60"),
-    pair("undated template with a ttl", "SEQNO.NEXT order 10 86400", "$ 1 lua 10 86400"),
+    pair("undated template with a ttl", "SEQNO.NEXT order 10 86400", "$ 1 lua 10 86400").script(RENEWING),
     pair("200-byte template", "SEQNO.NEXT ~M:%Y%m%d 10 86400", "$ 1 ~L:20270102 10 86400"),
     pair("300 zones", "SEQNO.NEXT shop#:%Y%m%d 10 86400 TZ @", "$ 1 lua#:20270102 10 86400").over(300),
     pair("inside `MULTI`", "MULTI;SEQNO.NEXT ORD%Y%m%d 10 86400;EXEC", "MULTI;$ 1 LUA20270102 10 86400;EXEC"),
