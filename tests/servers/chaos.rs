@@ -31,7 +31,7 @@ pub fn run(seed: u64, steps: u64) {
             0 => primary.crash_and_restart(),
             1 => primary.restart(),
             2 => primary.expect("FLUSHALL => OK"),
-            3 => primary.expect("SAVE => OK"),
+            3 => primary.save(),
             4 => daily.clock.step(random.i64(-600..600)),
             5 => daily.clock.step([-86_400, 86_400][random.usize(..2)]),
             6 => {

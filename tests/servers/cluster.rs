@@ -109,11 +109,11 @@ fn a_classic_slot_move_under_load_leaves_no_duplicate_and_no_gap() {
 fn an_atomic_slot_move_under_load_leaves_no_duplicate_and_no_gap() {
     let cluster = Cluster::start(&Clock::at(Clock::USUAL));
     if cluster.can_move_atomically() {
-        issues_without_duplicate_or_gap(&cluster, Cluster::move_atomically);
         let call = "SEQNO.NEXT T%Y 1 -1 ONCE t 600 => T20271";
         cluster.nodes[cluster.owner("T%Y")].expect(call);
         cluster.move_atomically("T%Y");
         cluster.nodes[cluster.owner("T%Y")].expect(&format!("{call} \n SEQNO.NEXT T%Y 1 -1 => T20272"));
+        issues_without_duplicate_or_gap(&cluster, Cluster::move_atomically);
     }
 }
 

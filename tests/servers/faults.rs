@@ -101,7 +101,7 @@ fn kill(trial: &mut Trial, options: &str, before: &str) {
 fn old_rdb(trial: &mut Trial) {
     let mut server = trial.server("").started();
     let load = trial.load(&server);
-    server.expect("SAVE => OK");
+    server.save();
     let old = fs::read(server.path("dump.rdb")).unwrap();
     trial.flow(200);
     load.stop();

@@ -35,7 +35,7 @@ fn reset_and_flush_reach_the_replica_and_survive_a_restart() {
         replica.catch_up(&primary);
         replica.expect("REPLICAOF NO ONE => OK");
         for server in [&mut primary, &mut replica] {
-            server.expect("SAVE => OK");
+            server.save();
             server.crash_and_restart();
             server.expect("SEQNO.NEXT A%Y 3 60 => A2027001 \n SEQNO.NEXT B 3 -1 => B001");
         }

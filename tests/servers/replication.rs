@@ -47,7 +47,7 @@ fn the_aof_and_the_rdb_load_on_another_day_without_the_module() {
     let mut primary = Server::start("--appendonly yes");
     let _replica = primary.replica();
     primary.expect(CALLS);
-    primary.expect("SAVE => OK");
+    primary.save();
     primary.clock().pass(3 * 86_400);
     let held = contents(&primary);
     assert!(held[1].contains("D2027-01-02-") && !held[1].contains("gone"));
@@ -117,6 +117,10 @@ fn wait_tells_whether_a_number_has_reached_the_replica_also_after_a_retry() {
 #[test]
 fn waitaof_covers_a_number() {
     let mut server = Server::new("--appendonly yes --seqno.failover-window 0").keeping_synced_copies().started();
+    // Under `everysec`, Valkey 9.1 answers WAITAOF at once, also after a plain INCR and without the module.
+    if server.is_valkey() {
+        server.expect("CONFIG SET appendfsync always => OK");
+    }
     if server.version() >= (7, 2) {
         server.expect("SEQNO.NEXT A 3 -1 COUNT 2 => A001 A002 \n WAITAOF 1 0 30000 => 1 0");
         server.cut_power();

@@ -4,7 +4,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use chrono::{DateTime, Utc};
 use tempfile::NamedTempFile;
@@ -18,7 +18,7 @@ static PRELOAD: LazyLock<PathBuf> = LazyLock::new(|| {
     let draft = NamedTempFile::new_in(folder).unwrap().into_temp_path();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers/harness/preload.c");
     let flags = ["-shared", "-fPIC", "-O2", "-Wall", "-Wextra", "-o"];
-    assert!(Command::new("cc").args(flags).arg(&draft).arg(source).status().unwrap().success());
+    assert!(Command::new("cc").args(flags).arg(&draft).args([source, "-ldl"]).status().unwrap().success());
     draft.persist(folder.join("preload.so")).unwrap();
     folder.join("preload.so")
 });
@@ -68,5 +68,7 @@ impl Clock {
 
     fn shift(&self, which: u64, nanos: i64) {
         self.0.as_file().write_all_at(&(self.offset(which) + nanos).to_ne_bytes(), which).unwrap();
+        // Valkey reads the wall clock once a millisecond, and counts processor cycles in between.
+        std::thread::sleep(Duration::from_millis(2));
     }
 }

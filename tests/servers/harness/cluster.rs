@@ -1,7 +1,7 @@
 //! A cluster of three primaries.
 
 use super::server::free_port;
-use super::{Clock, Proxy, Server, text, wait_until};
+use super::{Clock, Proxy, Server, text, wait_until, words};
 
 pub struct Cluster {
     pub nodes: Vec<Server>,
@@ -134,13 +134,11 @@ impl Cluster {
             false => target.call(&format!("CLUSTER MIGRATION IMPORT {slot} {slot}")),
         };
         assert!(!reply.starts_with('-'), "{reply}");
+        let announced = words(&target.call("CONFIG GET cluster-announce-port")).pop().filter(|port| port != "0");
+        let port = announced.unwrap_or(target.port.to_string());
         self.wait_for_all("all know of the move", |node| {
             let reply = text(&node.client().raw(&["EXISTS", key]));
-            if node.port == target.port {
-                !reply.starts_with('-')
-            } else {
-                reply.ends_with(&format!(":{}", target.port))
-            }
+            if node.port == target.port { !reply.starts_with('-') } else { reply.ends_with(&format!(":{port}")) }
         });
     }
 }

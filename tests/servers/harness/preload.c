@@ -2,6 +2,7 @@
  * each file that they sync into the folder SEQNO_TEST_SYNCED, which is then what a power cut would leave.
  * The allocator reads the clock, so those functions use system calls alone. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdint.h>
@@ -24,6 +25,12 @@ __attribute__((constructor)) static void start(void) {
     offsets = mmap(NULL, 16, PROT_READ, MAP_SHARED, file, 0);
     if (offsets == MAP_FAILED) abort();
     close(file);
+}
+
+/* Valkey loads modules with RTLD_DEEPBIND, which would take their calls past this library. */
+void *dlopen(const char *path, int flags) {
+    void *(*next)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");
+    return next(path, flags & ~RTLD_DEEPBIND);
 }
 
 int clock_gettime(clockid_t clock, struct timespec *now) {

@@ -182,6 +182,11 @@ impl Server {
         assert!(process.wait().unwrap().success(), "the server did not stop cleanly:\n{}", self.log());
     }
 
+    /// A child that served a replica may not have been reaped yet.
+    pub fn save(&self) {
+        wait_until("the server saves", || self.call("SAVE") == "OK");
+    }
+
     pub fn restart(&mut self) {
         self.stop();
         self.run();
