@@ -33,7 +33,7 @@ test-matrix: server build ## Run the tests on Redis 7.0, 7.2, 7.4 and 8.8 and on
 test-clients: server build ## Lint and run the client examples (needs Java, Maven, Go, Node.js and Python)
 	scripts/test-clients.sh
 
-test-packages: server dist ## Install each package outside the checkout, and take a number from it
+test-packages: server dist ## Install each package outside the checkout, and take a number from it (needs micromamba)
 	scripts/test-packages.sh
 
 test-long: server build ## Run the long tests: random faults and commands, a soak, valgrind
@@ -49,13 +49,15 @@ bench: server build ## Measure the module beside Lua and the client recipes; ARG
 fuzz: ## Fuzz each parser for SECONDS, by default 600 (needs nightly Rust)
 	scripts/fuzz.sh $(SECONDS)
 
-lint: ## Check the Rust and the shell scripts
-	@scripts/setup.sh libclang shellcheck
+lint: ## Check the Rust, the shell scripts, the Lua and the C
+	@scripts/setup.sh libclang shellcheck luacheck
 	cargo fmt --check
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	shellcheck .ci/run scripts/*.sh
+	luacheck --quiet --std lua51 benches --read-globals redis KEYS ARGV
+	$(CC) -fsyntax-only -Wall -Wextra -Werror tests/servers/harness/preload.c
 
 # Does not rebuild, so that `sudo make install` works where only the user has Rust.
 install: $(LIBRARY) ## Install the library and the example configuration under DESTDIR and PREFIX

@@ -19,7 +19,7 @@ has() {
 
 if has apt-get; then
     install="apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends"
-    libclang=libclang-dev redis=redis-server
+    libclang=libclang-dev redis=redis-server luacheck=lua-check
 elif has dnf; then
     install="dnf install -y" libclang=clang-devel redis=redis
 elif has zypper; then
@@ -35,6 +35,7 @@ for need in "$@"; do
     has "$need" && continue
     case $need in
     libclang) packages="$packages $libclang" ;;
+    luacheck) packages="$packages ${luacheck:-luacheck}" ;;
     redis-server)
         if [ "${REDIS_SERVER:-redis-server}" != redis-server ]; then
             echo "REDIS_SERVER is '$REDIS_SERVER', which is not a program: mend it, or unset it." >&2

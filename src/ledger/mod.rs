@@ -206,7 +206,7 @@ impl Ledger {
         self.unsynced.raise_to(if changed { Unsynced::Ceilings } else { Unsynced::Marks });
 
         let update = if found.slot.is_some() && found.mark.is_none() { Update::Replace } else { Update::Raise };
-        let news = changed.then(|| (update, *mark));
+        let news = changed.then_some((update, *mark));
         if changed {
             self.table.note_end(slot);
         }
