@@ -143,12 +143,7 @@ impl Mark {
             None if self.is_dated() => {}
             None => self.ends_at = usage.expiry.unwrap_or(i64::MAX),
         }
-        let margin = match self.kind {
-            UNDATED => window,
-            kind if kind <= Unit::Minute as u8 => 3600,
-            // Enough for the period to have ended in every zone and under every DAYSTART.
-            _ => 50 * 3600,
-        };
+        let margin = self.margin().unwrap_or(window);
         let needed = usage.expiry.map_or(u32::MAX, |expiry| clamp(expiry.max(self.ends_at) / 1000 + 1 + margin));
         let slack = clamp(window.max(margin / 8) + 1);
         if self.deadline >= needed && (self.is_dated() || self.deadline - needed <= 2 * slack) {
@@ -158,9 +153,20 @@ impl Mark {
         true
     }
 
+    /// The seconds by which a dated mark outlives its period and its key.
+    fn margin(&self) -> Option<i64> {
+        match self.kind {
+            UNDATED => None,
+            kind if kind <= Unit::Minute as u8 => Some(3600),
+            // Enough for the period to have ended in every zone and under every DAYSTART.
+            _ => Some(50 * 3600),
+        }
+    }
+
     fn set_deadline(&mut self, deadline: u32, clocks: Clocks) {
-        self.deadline = deadline;
-        self.steady_deadline = clocks.steady.saturating_add(clamp(i64::from(deadline) - clocks.wall.second()));
+        // A replica may be sent a mark while the wall clock is wrongly past its deadline.
+        let life = (i64::from(deadline) - clocks.wall.second()).max(self.margin().unwrap_or(0));
+        (self.deadline, self.steady_deadline) = (deadline, clocks.steady.saturating_add(clamp(life)));
     }
 
     /// Assumes that every number up to the ceiling was issued, and leaves as much room for the next fault.

@@ -214,3 +214,17 @@ fn at_max_counters_ended_periods_give_way_and_running_ones_go_on() {
          SEQNO.NEXT E 1 -1 => E1",
     );
 }
+
+#[test]
+fn a_replica_that_joins_while_the_clock_is_ahead_keeps_the_marks() {
+    let primary = Server::start("");
+    primary.expect("SEQNO.NEXT D%F- 4 60 => D2027-01-02-0001");
+    primary.clock().step(10 * 86_400);
+    let (replica, _proxy) = primary.replica();
+    wait_until("the replica has the mark", || replica.figure("seqno_counters") == 1);
+    primary.clock().pass(60);
+    // Long enough for a few sweeps.
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    primary.clock().set("2027-01-02T16:00:00Z");
+    replica.expect("REPLICAOF NO ONE => OK \n SEQNO.NEXT D%F- 4 60 => D2027-01-02-0127");
+}
