@@ -12,7 +12,7 @@ use crate::host::{Argv, Context};
 use crate::ledger::Limits;
 use crate::serial::error::{Quoted, Result, invalid};
 use crate::serial::request::Args;
-use crate::serial::zone::Zone;
+use crate::serial::zone::{self, Zone};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -99,6 +99,7 @@ pub fn load(context: &Context, argv: Argv) -> Result<Settings> {
 
 pub fn release(context: &Context) {
     config::release(context);
+    zone::release_rules();
     if let Some(mut settings) = SETTINGS.borrow(context) {
         *settings = None;
     }

@@ -110,6 +110,18 @@ fn valgrind_finds_nothing() {
     );
     let findings =
         reports.iter().flat_map(|report| report.split("== \n")).filter(|finding| finding.contains("   at 0x"));
-    let ours: Vec<_> = findings.filter(|finding| finding.contains("seqno")).collect();
+    // Rust never drops a static, so unloading the library strands the zone library's emptied one, and a thread handle.
+    let is_static = |finding: &str| {
+        finding.contains(" lost in ")
+            && ["jiff::tz::db::TimeZoneDatabase::from_env", "init_current"].iter().any(|frame| finding.contains(frame))
+    };
+    let (stranded, ours): (Vec<_>, Vec<_>) =
+        findings.filter(|finding| finding.contains("seqno")).partition(|finding| is_static(finding));
+    let sizes: std::collections::BTreeSet<_> = stranded
+        .iter()
+        .filter(|finding| finding.contains("definitely"))
+        .map(|finding| finding.split_whitespace().nth(1))
+        .collect();
+    println!("bytes stranded by an unload: {sizes:?}");
     assert!(ours.is_empty(), "{}", ours.join("\n"));
 }

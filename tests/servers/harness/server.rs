@@ -161,6 +161,7 @@ impl Server {
             serves = pong.is_some_and(|pong| text(&pong) == "PONG");
             serves || process.try_wait().unwrap().is_some()
         });
+        self.process.take_if(|_| !serves);
         serves
     }
 
