@@ -15,7 +15,7 @@ pub struct Job {
     /// How many numbers one call issues.
     pub numbers: u64,
     commands: String,
-    templates: u64,
+    pub templates: u64,
     zones: Vec<String>,
     calls: u64,
 }
@@ -113,7 +113,7 @@ const fn plain(name: &'static str, module: &'static str) -> Workload {
     pair(name, module, "$ 1 LUA20270102 10 86400")
 }
 
-const fn tenants(name: &'static str, templates: u64) -> Workload {
+pub const fn tenants(name: &'static str, templates: u64) -> Workload {
     pair(name, "SEQNO.NEXT shop#:%Y%m%d 10 86400", "$ 1 lua#:20270102 10 86400").over(templates)
 }
 
