@@ -146,15 +146,20 @@ fn latency() {
     }
 }
 
+/// In one process, since the random seed of the server's hash tables moves the count by several percent.
 fn bystanders() {
     println!("\n| Command | Instructions without the module | With it | Change |\n| --- | ---: | ---: | ---: |");
-    let [without, with] = [Setup::NoModule, Setup::Plain].map(|setup| {
-        let rig = Rig::start(setup, Meter::Instructions);
-        rig.server().call("SEQNO.NEXT ORD%Y%m%d 6 86400");
-        interleave(&mut workloads::bystanders(), 3, |job| driver::run(&rig, job, PIPELINED, 100_000))
-    });
-    for ((job, without), with) in workloads::bystanders().iter().zip(without).zip(with) {
-        let (without, with) = (without.median(COST), with.median(COST));
-        println!("| {} | {:.0} | {:.0} | {:+.2}% |", job.name, without, with, (with / without - 1.0) * 100.0);
+    let (rig, mut jobs) = (Rig::start(Setup::Plain, Meter::Instructions), workloads::bystanders());
+    // valgrind slows the commands and not the clock, which would overweigh the server's periodic work many times.
+    rig.server().expect("CONFIG SET hz 1 => OK");
+    let mut measure = |change: &str| {
+        rig.server().expect(change);
+        interleave(&mut jobs, 5, |job| driver::run(&rig, job, PIPELINED, 100_000))
+    };
+    let with = measure("SEQNO.NEXT ORD%Y%m%d 6 86400 => ORD*");
+    let without = measure("MODULE UNLOAD seqno => OK");
+    for (at, job) in jobs.iter().enumerate() {
+        let (without, with) = (without[at].median(COST), with[at].median(COST));
+        println!("| {} | {without:.0} | {with:.0} | {:+.2}% |", job.name, (with / without - 1.0) * 100.0);
     }
 }

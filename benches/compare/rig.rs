@@ -10,13 +10,12 @@ pub enum Setup {
     Aof,
     Replica,
     Cluster,
-    NoModule,
 }
 
 impl Setup {
     pub fn name(self) -> &'static str {
         match self {
-            Self::Plain | Self::NoModule => "no persistence",
+            Self::Plain => "no persistence",
             Self::Aof => "AOF",
             Self::Replica => "one replica",
             Self::Cluster => "cluster mode",
@@ -50,7 +49,6 @@ impl Rig {
             Setup::Cluster => "--cluster-enabled yes",
             _ => "",
         });
-        server.library = server.library.filter(|_| setup != Setup::NoModule);
         if meter == Meter::Instructions {
             server.wrapper =
                 words("valgrind --tool=callgrind --dump-before=lastsaveCommand --callgrind-out-file=counts");
