@@ -69,6 +69,8 @@ impl Clock {
     fn shift(&self, which: u64, nanos: i64) {
         self.0.as_file().write_all_at(&(self.offset(which) + nanos).to_ne_bytes(), which).unwrap();
         // Valkey reads the wall clock once a millisecond, and counts processor cycles in between.
-        std::thread::sleep(Duration::from_millis(2));
+        if which == WALL {
+            std::thread::sleep(Duration::from_millis(2));
+        }
     }
 }
