@@ -117,11 +117,9 @@ fn valgrind_finds_nothing() {
     };
     let (stranded, ours): (Vec<_>, Vec<_>) =
         findings.filter(|finding| finding.contains("seqno")).partition(|finding| is_static(finding));
-    let sizes: std::collections::BTreeSet<_> = stranded
-        .iter()
-        .filter(|finding| finding.contains("definitely"))
-        .map(|finding| finding.split_whitespace().nth(1))
-        .collect();
-    println!("bytes stranded by an unload: {sizes:?}");
+    for finding in stranded {
+        let bytes: u64 = finding.split_whitespace().nth(1).unwrap().replace(',', "").parse().unwrap();
+        assert!(bytes < 16_000, "{finding}");
+    }
     assert!(ours.is_empty(), "{}", ours.join("\n"));
 }
