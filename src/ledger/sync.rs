@@ -5,8 +5,8 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{Builder, JoinHandle};
 use std::time::Instant;
 
-/// After a sync, the first call to write each page of the file pays a fault. Resting this
-/// many times as long as the last sync took keeps a large, busy ledger from spending its time on those.
+/// After a sync, the first call to write each page of the file pays a fault. Resting this many times as long as
+/// the last sync took keeps a large, busy ledger from spending its time on those.
 const REST: u32 = 20;
 
 pub type Job = Box<dyn FnOnce() -> io::Result<u32> + Send>;
