@@ -7,9 +7,9 @@ pub mod ledger;
 pub mod serial;
 
 use serial::calendar::Time;
+use serial::compiled::TemplateCache;
 use serial::counter::UNUSED;
 use serial::request::Request;
-use serial::scheme::Schemes;
 use serial::series::Series;
 use serial::zone::Zone;
 use serial::{batch, error, keys};
@@ -24,11 +24,11 @@ pub fn call(args: &[&[u8]]) {
 }
 
 fn answer(args: &[&[u8]]) -> error::Result<()> {
-    let request = Request::parse(&mut args.iter().copied())?;
-    let mut schemes = Schemes::new(Zone::parse(b"America/New_York", "TZ")?);
-    let (mut series, sequence) = (Series::default(), request.terms.sequence);
-    series.render(&mut schemes, &request.name, request.format, NOW)?;
-    series.check_printing(&sequence)?;
+    let mut request = Request::parse(&mut args.iter().copied())?;
+    let mut templates = TemplateCache::new(Zone::parse(b"America/New_York", "TZ")?);
+    let mut series = Series::default();
+    series.render(&mut templates, &request.name, request.format, NOW)?;
+    series.prepare(&mut request)?;
     request.fingerprint();
 
     if let Some(period) = series.period() {
@@ -43,9 +43,9 @@ fn answer(args: &[&[u8]]) -> error::Result<()> {
     }
 
     let count = request.terms.count.unwrap_or(1).min(20);
-    if let Some((first, _)) = sequence.after(UNUSED, count) {
+    if let Some((first, _)) = request.terms.sequence.after(UNUSED, count) {
         let mut printed = Vec::new();
-        batch::print(&series, &sequence, first, count, &mut printed)?;
+        batch::print(&series, &request.terms, first, count, &mut printed)?;
         assert_eq!(batch::texts(&printed).count(), count as usize);
     }
     keys::counter(&mut Vec::new(), series.prefix(), request.name.template, true).map(drop)

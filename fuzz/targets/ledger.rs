@@ -3,9 +3,9 @@
 use std::os::unix::fs::FileExt;
 
 use seqno_fuzz::NOW;
+use seqno_fuzz::ledger::Width;
 use seqno_fuzz::ledger::{Id, Ledger, Limits, Update, Usage};
 use seqno_fuzz::serial::calendar::{Period, Time, Unit};
-use seqno_fuzz::serial::counter::Width;
 
 // The input is the start of the header and then the start of the records, in a file of one segment.
 // A file that is refused must be left as it was, and one that opens must work and open again.

@@ -7,8 +7,8 @@ use super::plan::Call;
 use super::stats::Stats;
 use crate::host::key::{Access, Key, Value};
 use crate::host::{Context, Text, Write};
-use crate::ledger::{Found, Id, Ledger, Update, Usage, most_headroom};
-use crate::serial::counter::{UNUSED, Width, parse_stored};
+use crate::ledger::{Found, Id, Ledger, Update, Usage, Width, most_headroom};
+use crate::serial::counter::{UNUSED, parse_stored};
 use crate::serial::error::{Code, Quoted, Result, invalid};
 use crate::serial::keys;
 

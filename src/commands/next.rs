@@ -7,9 +7,9 @@ use super::plan::Call;
 use crate::host::command::{Handler, KeyUse, Spec};
 use crate::host::key::Access;
 use crate::host::{Argv, Context};
-use crate::ledger::Usage;
+use crate::ledger::{Usage, Width};
 use crate::serial::batch;
-use crate::serial::error::{Code, Error, Quoted, Result};
+use crate::serial::error::{Code, Quoted, Result};
 use crate::serial::request::{OPTIONS, Terms};
 
 pub struct Next;
@@ -59,7 +59,7 @@ pub(super) fn answer(module: &mut Module, context: &Context, argv: Argv, access:
 fn issue(counters: &mut Counters, call: &Call, printed: &mut Vec<u8>) -> Result<()> {
     let (series, Terms { ttl, sequence, count, .. }) = (&call.plan.series, &call.plan.terms);
     let (period, count) = (series.period(), count.unwrap_or(1));
-    let counter = counters.open(call, sequence.limit())?;
+    let counter = counters.open(call, Width::of(sequence.limit()))?;
 
     let is_unknown = counter.stored.is_none() && counter.found.mark.is_none();
     if is_unknown
@@ -72,32 +72,23 @@ fn issue(counters: &mut Counters, call: &Call, printed: &mut Vec<u8>) -> Result<
             Quoted(call.plan.key.bytes())
         )));
     }
-    let (first, last) = sequence.after(counter.current, count).ok_or_else(|| full(call, counter.current))?;
-    batch::print(series, sequence, first, count, printed)?;
+    let (first, last) = sequence
+        .after(counter.current, count)
+        .ok_or_else(|| series.no_room(&call.plan.terms, call.plan.key.bytes(), counter.current))?;
+    batch::print(series, &call.plan.terms, first, count, printed)?;
 
     if call.access == Access::Write {
         let expiry = ttl.expiry(call.now, period, counter.expiry);
-        let usage = Usage { last, numbers: count, step: sequence.step, limit: Some(sequence.limit()), period, expiry };
+        let usage = Usage {
+            last,
+            numbers: count,
+            step: sequence.step,
+            limit: Some(Width::of(sequence.limit())),
+            period,
+            expiry,
+        };
         counters.commit(call, counter, &usage, c"incrby")?;
         counters.stats.issued += i64::from(count);
     }
     Ok(())
-}
-
-#[cold]
-fn full(call: &Call, current: i64) -> Error {
-    let (series, terms) = (&call.plan.series, &call.plan.terms);
-    let (limit, current) = (terms.sequence.limit(), current.max(0));
-    let wanted = terms.count.map_or("another number".into(), |count| format!("COUNT {count}"));
-    let mend = match limit.max() {
-        i64::MAX => "below 2^63: use a new template".into(),
-        _ => format!("in width {}: raise the width, or add ONFULL GROW", limit.0),
-    };
-    let next =
-        series.period().map(|period| format!("; the next period starts at {}", series.calendar().rfc3339(period.end)));
-    Code::Full.because(format!(
-        "counter {} is at {current}, with no room for {wanted} {mend}{}",
-        Quoted(call.plan.key.bytes()),
-        next.unwrap_or_default()
-    ))
 }

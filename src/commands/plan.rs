@@ -4,9 +4,9 @@ use crate::host::key::Access;
 use crate::host::{Argv, Context, Text};
 use crate::ledger::Id;
 use crate::serial::calendar::Time;
+use crate::serial::compiled::TemplateCache;
 use crate::serial::error::Result;
 use crate::serial::request::{Name, Request, Terms, is_token};
-use crate::serial::scheme::Schemes;
 use crate::serial::series::Series;
 use crate::serial::zone::Zone;
 use crate::serial::{batch, keys};
@@ -23,7 +23,7 @@ pub struct Call<'a> {
 }
 
 pub struct Plan {
-    schemes: Schemes,
+    templates: TemplateCache,
     pub is_cluster: bool,
     pub series: Series,
     /// The counter's key, and its mark's id in `database`.
@@ -41,7 +41,7 @@ pub struct Plan {
 impl Plan {
     pub fn new(context: &Context, default_zone: Zone) -> Self {
         Self {
-            schemes: Schemes::new(default_zone),
+            templates: TemplateCache::new(default_zone),
             is_cluster: context.is_cluster(),
             series: Series::default(),
             key: Text::new(b""),
@@ -58,7 +58,7 @@ impl Plan {
     #[inline(always)]
     fn make(&mut self, context: &Context, name: &Name, format: Option<&[u8]>, now: Time) -> Result<()> {
         self.args.clear();
-        self.series.render(&mut self.schemes, name, format, now)?;
+        self.series.render(&mut self.templates, name, format, now)?;
         let key = keys::counter(&mut self.room, self.series.prefix(), name.template, self.is_cluster)?;
         self.database = context.database();
         self.id = Id::new(self.database, key);
@@ -74,9 +74,9 @@ impl Plan {
         if self.holds_for(argv) && self.series.during.contains(&now.0) && self.database == context.database() {
             return Ok(());
         }
-        let request = Request::parse(&mut argv.bytes())?;
+        let mut request = Request::parse(&mut argv.bytes())?;
         self.make(context, &request.name, request.format, now)?;
-        self.series.check_printing(&request.terms.sequence)?;
+        self.series.prepare(&mut request)?;
         self.terms = request.terms;
         if self.terms.once.is_some() {
             self.fingerprint = request.fingerprint();

@@ -4,7 +4,7 @@ use super::Module;
 use crate::host::command::{Handler, KeyUse, Spec};
 use crate::host::key::Access;
 use crate::host::{Argv, Context};
-use crate::serial::counter::Width;
+use crate::ledger::Width;
 use crate::serial::error::Result;
 use crate::serial::request::{Args, CALENDAR_OPTIONS, Name};
 

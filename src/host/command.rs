@@ -28,7 +28,7 @@ pub struct Spec {
     pub key: KeyUse,
     /// The arguments that every call has.
     pub required: &'static [&'static str],
-    /// Each keyword with the names of its values. A name with `|` is a choice of words.
+    /// Each keyword with the names of its values. A name with `|` is a choice of words; a flag has none.
     pub options: &'static [(&'static str, &'static [&'static str])],
 }
 
@@ -159,6 +159,7 @@ impl Arena {
 
     fn option(&mut self, keyword: &str, values: &[&str]) -> RedisModuleCommandArg {
         let (arg, parts) = match values {
+            [] => (self.word(keyword), Vec::new()),
             [words] if words.contains('|') => (
                 self.arg(keyword, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF),
                 words.split('|').map(|word| self.word(word)).collect(),

@@ -3,10 +3,34 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::serial::calendar::{Period, Time, Unit};
-use crate::serial::counter::{UNUSED, Width};
+use crate::serial::counter::UNUSED;
 
 /// The least that a ceiling stays ahead, in numbers.
 const LEAST_HEADROOM: i64 = 100;
+
+/// Digits to pad the counter to, 0 to 32.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Width(pub u8);
+
+impl Width {
+    /// The least width that holds `limit`.
+    pub fn of(limit: Option<i64>) -> Self {
+        Self(limit.map_or(0, |limit| limit.max(1).ilog10() as u8 + 1))
+    }
+
+    /// The greatest value that fits.
+    pub fn max(self) -> i64 {
+        const NINES: [i64; 19] = {
+            let (mut nines, mut digits) = ([i64::MAX; 19], 1);
+            while digits < nines.len() {
+                nines[digits] = 10_i64.pow(digits as u32) - 1;
+                digits += 1;
+            }
+            nines
+        };
+        NINES.get(usize::from(self.0)).copied().unwrap_or(i64::MAX)
+    }
+}
 
 /// A hash of database and key that is the same in every release and on every server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]

@@ -16,7 +16,7 @@ use std::time::Instant;
 
 pub use life::Start;
 use mark::{Clocks, FREE};
-pub use mark::{Id, Mark, Usage, most_headroom};
+pub use mark::{Id, Mark, Usage, Width, most_headroom};
 use sync::Syncer;
 use table::Table;
 

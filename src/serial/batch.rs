@@ -3,7 +3,8 @@
 use super::check::Check;
 use super::counter::Sequence;
 use super::error::{Result, invalid};
-use super::pattern::{Slot, append};
+use super::pattern::{Placeholder, append};
+use super::request::Terms;
 use super::series::Series;
 
 /// The most bytes that one call prints and checks, which keeps it to a few milliseconds.
@@ -12,9 +13,10 @@ const MAX_WORK: usize = 4 << 20;
 /// Appends `count` numbers from `first` on, each after its length in two little-endian bytes.
 /// `ONCE` tokens store this layout.
 #[inline(always)]
-pub fn print(series: &Series, sequence: &Sequence, first: i64, count: u32, out: &mut Vec<u8>) -> Result<()> {
-    let slots = &series.layout().slots;
-    let passes = 1 + slots.iter().filter(|(_, slot)| *slot != Slot::Counter).count();
+pub fn print(series: &Series, terms: &Terms, first: i64, count: u32, out: &mut Vec<u8>) -> Result<()> {
+    let sequence = &terms.sequence;
+    let placeholders = &series.layout().placeholders;
+    let passes = 1 + placeholders.iter().filter(|(_, placeholder)| *placeholder != Placeholder::Counter).count();
     for index in 0..count {
         out.extend_from_slice(&[0; 2]);
         let start = out.len();
@@ -37,28 +39,28 @@ fn print_one(series: &Series, sequence: &Sequence, value: i64, out: &mut Vec<u8>
     let mut digits = itoa::Buffer::new();
     let digits = digits.format(sequence.printed(value) as u64).as_bytes();
     let print_counter = |out: &mut Vec<u8>| {
-        out.resize(out.len() + usize::from(sequence.width.0).saturating_sub(digits.len()), b'0');
+        out.resize(out.len() + usize::from(sequence.width).saturating_sub(digits.len()), b'0');
         out.extend_from_slice(digits);
     };
 
     let (start, mut printed, mut rf_at) = (out.len(), 0, None);
-    for &(at, slot) in &layout.slots {
+    for &(at, placeholder) in &layout.placeholders {
         append(out, &layout.text[printed..at]);
         printed = at;
-        match slot {
-            Slot::Counter => print_counter(out),
-            Slot::Check(Check::Rf) => {
+        match placeholder {
+            Placeholder::Counter => print_counter(out),
+            Placeholder::Check(Check::Rf) => {
                 rf_at = Some(out.len());
                 out.extend_from_slice(b"00");
             }
-            Slot::Check(check) => {
+            Placeholder::Check(check) => {
                 let value = two_digits(check.of(&out[start..])?);
                 out.extend_from_slice(&value[2 - check.width()..]);
             }
         }
     }
     append(out, &layout.text[printed..]);
-    if layout.slots.is_empty() {
+    if layout.placeholders.is_empty() {
         print_counter(out);
     }
     if let Some(at) = rf_at {

@@ -5,25 +5,6 @@ use super::calendar::{Period, Time};
 /// The value of a counter that has issued nothing. It is below 0 because `START 0` is allowed.
 pub const UNUSED: i64 = -1;
 
-/// Digits to pad the counter to, 0 to 32.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Width(pub u8);
-
-impl Width {
-    /// The greatest value that fits.
-    pub fn max(self) -> i64 {
-        const NINES: [i64; 19] = {
-            let (mut nines, mut digits) = ([i64::MAX; 19], 1);
-            while digits < nines.len() {
-                nines[digits] = 10_i64.pow(digits as u32) - 1;
-                digits += 1;
-            }
-            nines
-        };
-        NINES.get(usize::from(self.0)).copied().unwrap_or(i64::MAX)
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnFull {
     Error,
@@ -34,21 +15,30 @@ pub enum OnFull {
 /// The values `start + k * step`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sequence {
-    pub width: Width,
     pub start: i64,
     pub step: i64,
-    pub on_full: OnFull,
+    /// Digits to pad the counter to, 0 to 32.
+    pub(super) width: u8,
+    pub(super) on_full: OnFull,
+    /// The greatest value that prints within the width.
+    pub(super) end: i64,
 }
 
 impl Sequence {
-    /// The width past which the counter refuses; 0 where it never does.
-    pub fn limit(&self) -> Width {
-        if self.on_full == OnFull::Error { self.width } else { Width(0) }
+    /// The last value, past which the counter refuses. `None` if only the end of `i64` stops it.
+    pub fn limit(&self) -> Option<i64> {
+        (self.on_full == OnFull::Error && self.end < i64::MAX).then_some(self.end)
+    }
+
+    /// Whether a counter at `value` has used 80% of the way from its start to its limit.
+    #[allow(dead_code, reason = "marks still judge by their width")]
+    pub fn is_near_full(&self, value: i64) -> bool {
+        self.limit().is_some_and(|limit| value >= limit - (limit - self.start + 1) / 5)
     }
 
     /// Whether every value prints in the same number of digits.
-    pub fn is_padded(&self) -> bool {
-        self.width.0 > 0 && self.on_full != OnFull::Grow
+    pub(super) fn is_padded(&self) -> bool {
+        self.width > 0 && self.on_full != OnFull::Grow
     }
 
     /// The first and the last of the next `count` values above `current`, if all of them fit.
@@ -61,14 +51,14 @@ impl Sequence {
             (current - (current - self.start) % self.step).checked_add(self.step)?
         };
         let last = first.checked_add(self.step.checked_mul(i64::from(count) - 1)?)?;
-        (last <= self.limit().max()).then_some((first, last))
+        self.limit().is_none_or(|limit| last <= limit).then_some((first, last))
     }
 
-    pub fn printed(&self, value: i64) -> i64 {
-        if self.on_full != OnFull::Wrap || value <= self.width.max() {
+    pub(super) fn printed(&self, value: i64) -> i64 {
+        if self.on_full != OnFull::Wrap || value <= self.end {
             return value;
         }
-        let per_round = (self.width.max() - self.start) / self.step + 1;
+        let per_round = (self.end - self.start) / self.step + 1;
         self.start + (value - self.start) / self.step % per_round * self.step
     }
 }

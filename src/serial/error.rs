@@ -12,10 +12,11 @@ pub enum Code {
     Full,
     Closed,
     TryAgain,
+    Stale,
 }
 
 impl Code {
-    pub const ALL: [Self; 5] = [Self::Err, Self::WrongType, Self::Full, Self::Closed, Self::TryAgain];
+    pub const ALL: [Self; 6] = [Self::Err, Self::WrongType, Self::Full, Self::Closed, Self::TryAgain, Self::Stale];
 
     pub fn word(self) -> &'static str {
         match self {
@@ -24,6 +25,7 @@ impl Code {
             Self::Full => "SEQFULL",
             Self::Closed => "SEQCLOSED",
             Self::TryAgain => "TRYAGAIN",
+            Self::Stale => "SEQSTALE",
         }
     }
 

@@ -6,6 +6,7 @@
 pub mod batch;
 pub mod calendar;
 mod check;
+pub mod compiled;
 pub mod counter;
 pub mod error;
 mod fields;
@@ -13,7 +14,6 @@ mod java;
 pub mod keys;
 mod pattern;
 pub mod request;
-pub mod scheme;
 pub mod series;
 mod when;
 pub mod zone;

@@ -42,7 +42,7 @@ fn field_len(text: &[u8]) -> usize {
 
 /// A place in a `FORMAT` that is filled anew for each number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Slot {
+pub enum Placeholder {
     Counter,
     Check(Check),
 }
@@ -52,15 +52,15 @@ enum Piece {
     Literal(Vec<u8>),
     Date(Item<'static>),
     Fiscal { end: bool, digits: usize },
-    Slot(Slot),
+    Placeholder(Placeholder),
 }
 
 /// A pattern with its dates printed.
 #[derive(Debug, Default)]
 pub struct Rendered {
     pub text: Vec<u8>,
-    /// Each slot, with the place in `text` where it goes.
-    pub slots: Vec<(usize, Slot)>,
+    /// Each placeholder, with the place in `text` where it goes.
+    pub placeholders: Vec<(usize, Placeholder)>,
 }
 
 impl Rendered {
@@ -71,8 +71,8 @@ impl Rendered {
         for part in [head, &middle.text, tail] {
             append(&mut self.text, part);
         }
-        self.slots.clear();
-        self.slots.extend(middle.slots.iter().map(|&(at, slot)| (head.len() + at, slot)));
+        self.placeholders.clear();
+        self.placeholders.extend(middle.placeholders.iter().map(|&(at, placeholder)| (head.len() + at, placeholder)));
     }
 }
 
@@ -114,12 +114,12 @@ impl Pattern {
         let field = str::from_utf8(field).ok()?;
         if let Some(name) = field.strip_prefix("%(") {
             let piece = match name.strip_suffix(')')?.to_ascii_lowercase().as_str() {
-                "n" => Piece::Slot(Slot::Counter),
+                "n" => Piece::Placeholder(Placeholder::Counter),
                 "fystart" => Piece::Fiscal { end: false, digits: 4 },
                 "fystart2" => Piece::Fiscal { end: false, digits: 2 },
                 "fyend" => Piece::Fiscal { end: true, digits: 4 },
                 "fyend2" => Piece::Fiscal { end: true, digits: 2 },
-                name => Piece::Slot(Slot::Check(Check::NAMES.iter().find(|check| check.0 == name)?.1)),
+                name => Piece::Placeholder(Placeholder::Check(Check::NAMES.iter().find(|check| check.0 == name)?.1)),
             };
             if matches!(piece, Piece::Fiscal { .. }) {
                 self.fields |= Fields::FISCAL_YEAR;
@@ -142,9 +142,9 @@ impl Pattern {
         Some(())
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+    pub fn placeholders(&self) -> impl Iterator<Item = Placeholder> {
         self.pieces.iter().filter_map(|piece| match piece {
-            Piece::Slot(slot) => Some(*slot),
+            Piece::Placeholder(placeholder) => Some(*placeholder),
             _ => None,
         })
     }
@@ -155,7 +155,7 @@ impl Pattern {
     }
 
     /// Refuses two unpadded fields with only digits between them, as they can print different dates alike.
-    /// Otherwise tells whether an unpadded counter would do the same: one in a slot, or else one at the end.
+    /// Otherwise tells whether an unpadded counter would do the same: one in a placeholder, or else one at the end.
     pub fn check_padding(&self, argument: &str) -> Result<bool> {
         let (mut unpadded, mut counter, mut beside_counter) = (false, false, false);
         for piece in &self.pieces {
@@ -169,23 +169,23 @@ impl Pattern {
                     ));
                 }
                 Piece::Date(item) => unpadded |= varies_in_length(item),
-                Piece::Slot(Slot::Counter) => counter = true,
+                Piece::Placeholder(Placeholder::Counter) => counter = true,
                 _ => {}
             }
             beside_counter |= unpadded && counter;
         }
-        Ok(if self.slots().next().is_some() { beside_counter } else { unpadded })
+        Ok(if self.placeholders().next().is_some() { beside_counter } else { unpadded })
     }
 
     pub fn render(&self, calendar: &Calendar, moment: &Moment, into: &mut Rendered) {
-        let Rendered { text, slots } = into;
+        let Rendered { text, placeholders } = into;
         text.clear();
-        slots.clear();
+        placeholders.clear();
         let date = moment.shown.date();
         for piece in &self.pieces {
             match piece {
                 Piece::Literal(literal) => text.extend(literal),
-                Piece::Slot(slot) => slots.push((text.len(), *slot)),
+                Piece::Placeholder(placeholder) => placeholders.push((text.len(), *placeholder)),
                 Piece::Fiscal { end, digits } => {
                     let year = if *end { calendar.fiscal_year_end(date) } else { calendar.fiscal_year(date) };
                     text.extend(&format!("{year:04}").as_bytes()[4 - digits..]);

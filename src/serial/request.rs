@@ -1,6 +1,6 @@
 //! A command's arguments, read into checked values. Nothing is copied.
 
-use super::counter::{OnFull, Sequence, Ttl, Width, parse_digits};
+use super::counter::{OnFull, Sequence, Ttl, parse_digits};
 use super::error::{Quoted, Result, invalid};
 
 const MAX_TEXT: usize = 256;
@@ -9,7 +9,7 @@ const MAX_COUNT: i64 = 10_000;
 const MAX_SECONDS: i64 = 36_525 * 86_400;
 
 /// Every option, with the names of its values. The calendar options come first.
-pub const OPTIONS: [(&str, &[&str]); 10] = [
+pub const OPTIONS: [(&str, &[&str]); 11] = [
     ("TZ", &["zone"]),
     ("AT", &["when"]),
     ("DAYSTART", &["hh:mm"]),
@@ -20,6 +20,7 @@ pub const OPTIONS: [(&str, &[&str]); 10] = [
     ("STEP", &["n"]),
     ("ONFULL", &["ERROR|GROW|WRAP"]),
     ("ONCE", &["token", "seconds"]),
+    ("EXACT", &[]),
 ];
 pub const CALENDAR_OPTIONS: &[(&str, &[&str])] = OPTIONS.split_at(4).0;
 
@@ -51,12 +52,15 @@ pub struct Terms {
     pub sequence: Sequence,
     pub count: Option<u32>,
     pub once: Option<Once>,
+    /// The counter must never skip, so it may reserve nothing.
+    #[allow(dead_code, reason = "nothing reserves by choice yet")]
+    pub exact: bool,
 }
 
 impl Default for Terms {
     fn default() -> Self {
-        let sequence = Sequence { width: Width(0), start: 1, step: 1, on_full: OnFull::Error };
-        Self { ttl: Ttl(None), sequence, count: None, once: None }
+        let sequence = Sequence { start: 1, step: 1, width: 0, on_full: OnFull::Error, end: i64::MAX };
+        Self { ttl: Ttl(None), sequence, count: None, once: None, exact: false }
     }
 }
 
@@ -123,13 +127,9 @@ impl<'a> Request<'a> {
     pub fn parse(args: &mut impl Args<'a>) -> Result<Self> {
         let mut request = Self::default();
         request.name.template = args.take_template()?;
-        request.terms.sequence.width = Width(args.take_number("width", 0, 32)? as u8);
+        request.terms.sequence.width = args.take_number("width", 0, 32)? as u8;
         request.terms.ttl = args.take_ttl()?;
         request.read_options(args, &OPTIONS)?;
-        let Sequence { width, start, on_full, .. } = request.terms.sequence;
-        if start > width.max() && on_full != OnFull::Grow {
-            return Err(invalid!("START {start} does not fit in width {}: lower it, or raise the width", width.0));
-        }
         Ok(request)
     }
 
@@ -176,19 +176,20 @@ impl<'a> Request<'a> {
                 self.terms.once =
                     Some(Once { args_after_token, seconds: args.take_number("ONCE seconds", 1, MAX_SECONDS)? });
             }
+            "EXACT" => self.terms.exact = true,
             _ => unreachable!("{option} is in OPTIONS but is not read"),
         }
         Ok(())
     }
 
-    /// A digest of the arguments that ignores their order and the case of keywords and zones.
+    /// A digest of the arguments that ignores `EXACT`, their order and the case of keywords and zones.
     /// Tokens store it, so it must stay the same in every release.
     pub fn fingerprint(&self) -> [u8; 8] {
         use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-        let Sequence { width, start, step, on_full } = self.terms.sequence;
+        let Sequence { width, start, step, on_full, .. } = self.terms.sequence;
         let (ttl, seconds) = (self.terms.ttl.0.unwrap_or(0), self.terms.once.map_or(0, |once| once.seconds));
-        let numbers = [width.0.into(), ttl, start, step, on_full as i64, self.terms.count.unwrap_or(0).into(), seconds];
+        let numbers = [width.into(), ttl, start, step, on_full as i64, self.terms.count.unwrap_or(0).into(), seconds];
         let zone = self.name.zone.map(<[u8]>::to_ascii_uppercase);
         let texts = [zone.as_deref(), self.name.at, self.name.day_start, self.name.fiscal, self.format];
         let of_numbers = xxh3_64(numbers.map(i64::to_le_bytes).as_flattened());

@@ -10,7 +10,7 @@ use super::calendar::{Calendar, Period, Time, Unit};
 use super::check::Check;
 use super::error::{Result, invalid};
 use super::fields::Fields;
-use super::pattern::{Pattern, Rendered, Slot};
+use super::pattern::{Pattern, Placeholder, Rendered};
 use super::request::Name;
 use super::zone::Zone;
 
@@ -20,7 +20,7 @@ const CACHE_BYTES: usize = 16 << 20;
 const MISSES_WHEN_FULL: u32 = 1_000_000;
 
 /// What calls have in common when they differ only in the heads and tails of their patterns.
-pub(super) struct Scheme {
+pub(super) struct CompiledTemplate {
     pub calendar: Calendar,
     pub template: Pattern,
     format: Option<Pattern>,
@@ -28,12 +28,12 @@ pub(super) struct Scheme {
     pub needs_padded_counter: bool,
     /// The microseconds that its finest field lasts, a second at most.
     precision: i64,
-    shown: RefCell<Shown>,
+    rendering: RefCell<Rendering>,
 }
 
-/// A scheme at one time.
+/// A compiled template at one time.
 #[derive(Default)]
-pub(super) struct Shown {
+pub(super) struct Rendering {
     /// The microseconds that render alike.
     pub during: Range<i64>,
     pub period: Option<Period>,
@@ -41,7 +41,7 @@ pub(super) struct Shown {
     pub printed: Rendered,
 }
 
-impl Scheme {
+impl CompiledTemplate {
     #[cold]
     fn new(name: &Name, template: &[u8], format: Option<&[u8]>, default_zone: &Zone) -> Result<Self> {
         let calendar = Calendar::new(name, default_zone)?;
@@ -49,7 +49,7 @@ impl Scheme {
         let format = format.map(|format| Pattern::parse(format, "FORMAT")).transpose()?;
         let fields = template.fields | format.as_ref().map_or(Fields::empty(), |format| format.fields);
 
-        if template.slots().next().is_some() {
+        if template.placeholders().next().is_some() {
             return Err(invalid!("template has %(n) or a check digit: move it to FORMAT"));
         }
         if fields.contains(Fields::FISCAL_YEAR) && name.fiscal.is_none() {
@@ -61,7 +61,7 @@ impl Scheme {
         }
         let mut needs_padded_counter = template.check_padding("template")?;
         if let Some(format) = &format {
-            check_slots(format)?;
+            check_placeholders(format)?;
             format.fields.check_format(template.fields, calendar.fiscal)?;
             needs_padded_counter = format.check_padding("FORMAT")?;
         }
@@ -77,7 +77,7 @@ impl Scheme {
             fiscal_unused: name.fiscal.is_some() && !fields.contains(Fields::FISCAL_YEAR),
             needs_padded_counter,
             precision,
-            shown: RefCell::default(),
+            rendering: RefCell::default(),
         })
     }
 
@@ -86,53 +86,58 @@ impl Scheme {
     }
 
     #[inline(always)]
-    pub fn at(&self, time: Time) -> Ref<'_, Shown> {
-        if !self.shown.borrow().during.contains(&time.0) {
-            self.render(Time(time.0 - time.0.rem_euclid(self.precision)), &mut self.shown.borrow_mut());
+    pub fn at(&self, time: Time) -> Ref<'_, Rendering> {
+        if !self.rendering.borrow().during.contains(&time.0) {
+            self.render(Time(time.0 - time.0.rem_euclid(self.precision)), &mut self.rendering.borrow_mut());
         }
-        self.shown.borrow()
+        self.rendering.borrow()
     }
 
-    fn render(&self, time: Time, shown: &mut Shown) {
-        let (moment, before) = (self.calendar.moment(time), std::mem::take(&mut shown.during));
+    fn render(&self, time: Time, rendering: &mut Rendering) {
+        let (moment, before) = (self.calendar.moment(time), std::mem::take(&mut rendering.during));
         if before.is_empty() || Time(before.start).second() != time.second() {
-            shown.period = self.calendar.period(self.template.fields, &moment);
-            self.template.render(&self.calendar, &moment, &mut shown.prefix);
+            rendering.period = self.calendar.period(self.template.fields, &moment);
+            self.template.render(&self.calendar, &moment, &mut rendering.prefix);
         }
         if let Some(format) = &self.format {
-            format.render(&self.calendar, &moment, &mut shown.printed);
+            format.render(&self.calendar, &moment, &mut rendering.printed);
         }
-        shown.during = time.0..time.0 + self.precision;
+        rendering.during = time.0..time.0 + self.precision;
     }
 }
 
-fn check_slots(format: &Pattern) -> Result<()> {
-    if !format.slots().any(|slot| slot == Slot::Counter) {
+fn check_placeholders(format: &Pattern) -> Result<()> {
+    if !format.placeholders().any(|placeholder| placeholder == Placeholder::Counter) {
         return Err(invalid!("FORMAT does not print the counter: add %(n)"));
     }
-    if format.slots().skip_while(|&slot| slot != Slot::Check(Check::Rf)).skip(1).any(|slot| slot != Slot::Counter) {
+    if format
+        .placeholders()
+        .skip_while(|&placeholder| placeholder != Placeholder::Check(Check::Rf))
+        .skip(1)
+        .any(|placeholder| placeholder != Placeholder::Counter)
+    {
         return Err(invalid!("FORMAT has a check digit after %(rf), and each would depend on the other: remove one"));
     }
     Ok(())
 }
 
 #[derive(Default)]
-pub struct Schemes {
+pub struct TemplateCache {
     default_zone: Zone,
-    cache: HashMap<Vec<u8>, Rc<Scheme>>,
+    cache: HashMap<Vec<u8>, Rc<CompiledTemplate>>,
     weight: usize,
     misses_when_full: u32,
     cache_key: Vec<u8>,
 }
 
-impl Schemes {
+impl TemplateCache {
     pub fn new(default_zone: Zone) -> Self {
         Self { default_zone, ..Self::default() }
     }
 
     /// Takes the middles of the template and the `FORMAT`.
     #[inline(always)]
-    pub(super) fn get(&mut self, name: &Name, template: &[u8], format: Option<&[u8]>) -> Result<Rc<Scheme>> {
+    pub(super) fn get(&mut self, name: &Name, template: &[u8], format: Option<&[u8]>) -> Result<Rc<CompiledTemplate>> {
         self.cache_key.clear();
         for (tag, text) in (0..).zip([format, name.zone, name.day_start, name.fiscal]) {
             if let Some(text) = text {
@@ -143,21 +148,23 @@ impl Schemes {
         // A middle is empty or starts with `%`, which is no tag.
         self.cache_key.extend_from_slice(template);
         match self.cache.get(self.cache_key.as_slice()) {
-            Some(scheme) => Ok(scheme.clone()),
-            None => Scheme::new(name, template, format, &self.default_zone).map(|scheme| self.keep(scheme)),
+            Some(compiled) => Ok(compiled.clone()),
+            None => {
+                CompiledTemplate::new(name, template, format, &self.default_zone).map(|compiled| self.keep(compiled))
+            }
         }
     }
 
-    fn keep(&mut self, scheme: Scheme) -> Rc<Scheme> {
-        let scheme = Rc::new(scheme);
+    fn keep(&mut self, compiled: CompiledTemplate) -> Rc<CompiledTemplate> {
+        let compiled = Rc::new(compiled);
         if self.weight < CACHE_BYTES {
-            self.weight += scheme.weight() + 2 * self.cache_key.len();
-            self.cache.insert(self.cache_key.clone(), scheme.clone());
+            self.weight += compiled.weight() + 2 * self.cache_key.len();
+            self.cache.insert(self.cache_key.clone(), compiled.clone());
         } else if self.misses_when_full < MISSES_WHEN_FULL {
             self.misses_when_full += 1;
         } else {
             *self = Self::new(self.default_zone.clone());
         }
-        scheme
+        compiled
     }
 }
