@@ -6,10 +6,10 @@ export REDIS_SERVER
 
 LIBRARY := target/release/libseqno.so
 
-.PHONY: help build demo run test test-matrix test-clients test-packages test-long faults bench fuzz lint install dist server
+.PHONY: help build demo run test test-matrix test-clients test-packages test-monitoring test-long faults bench fuzz lint install dist server
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build target/release/libseqno.so
 	@scripts/setup.sh libclang
@@ -33,8 +33,11 @@ test-matrix: server build ## Run the tests on Redis 7.0, 7.2, 7.4 and 8.8 and on
 test-clients: server build ## Lint and run the client examples (needs Java, Maven, Go, Node.js and Python)
 	scripts/test-clients.sh
 
-test-packages: server dist ## Install each package outside the checkout, and take a number from it (needs micromamba)
+test-packages: server dist ## Install each package outside the checkout, and take numbers from it (needs Debian and micromamba)
 	scripts/test-packages.sh
+
+test-monitoring: server build ## Test the alert rules, and the script in a real redis_exporter (needs Debian)
+	scripts/test-monitoring.sh
 
 test-long: server build ## Run the long tests: random faults and commands, a soak, valgrind
 	@scripts/setup.sh valgrind
@@ -56,15 +59,15 @@ lint: ## Check the Rust, the shell scripts, the Lua and the C
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	shellcheck .ci/run scripts/*.sh
-	luacheck --quiet --std lua51 benches --read-globals redis KEYS ARGV
+	luacheck --quiet --std lua51 benches monitoring --read-globals redis KEYS ARGV
 	$(CC) -fsyntax-only -Wall -Wextra -Werror tests/servers/harness/preload.c
 
 # Does not rebuild, so that `sudo make install` works where only the user has Rust.
-install: $(LIBRARY) ## Install the library and the example configuration under DESTDIR and PREFIX
+install: $(LIBRARY) ## Install the library, the example configuration and the monitoring files under DESTDIR and PREFIX
 	scripts/install.sh $(LIBRARY) "$(PREFIX)" "$(DESTDIR)"
 
 $(LIBRARY): Cargo.lock $(shell find src -name '*.rs')
 	$(MAKE) build
 
-dist: ## Build a tarball and a .deb in dist/
+dist: ## Build the tarballs and .debs for x86-64, aarch64 and musl in dist/ (needs rustup)
 	scripts/dist.sh

@@ -1,5 +1,6 @@
 #!/bin/sh
-# install.sh LIBRARY PREFIX [DESTDIR]: installs the library, and an example configuration that loads it.
+# install.sh LIBRARY PREFIX [DESTDIR]: installs the library, an example configuration that loads it, and the files for
+# Prometheus.
 set -eu
 
 case $2 in
@@ -9,13 +10,15 @@ case $2 in
     exit 1
     ;;
 esac
+root=$(dirname "$0")/..
 library=$prefix/lib/seqno/libseqno.so
-example=$prefix/share/seqno/redis.conf.example
+share=$destdir$prefix/share/seqno
 
 umask 022
-mkdir -p "$destdir${library%/*}" "$destdir${example%/*}"
+mkdir -p "$destdir${library%/*}" "$share"
 # The server refuses a library without the execute bit. Unlike cp, install leaves a running server its old file.
 install -m 755 "$1" "$destdir$library"
 LINE="loadmodule \"$library\"" awk '/^loadmodule / { $0 = ENVIRON["LINE"] } 1' \
-    "$(dirname "$0")/../redis.conf.example" >"$destdir$example"
-printf 'Installed %s\n' "$destdir$library" "$destdir$example"
+    "$root/redis.conf.example" >"$share/redis.conf.example"
+install -m 644 "$root/monitoring/redis_exporter.lua" "$root/monitoring/alerts.yml" "$share"
+printf 'Installed %s\n' "$destdir$library" "$share"/*

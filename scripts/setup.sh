@@ -12,6 +12,8 @@ has() {
         false
         ;;
     redis-server) command -v "${REDIS_SERVER:-redis-server}" >/dev/null ;;
+    musl-tools) command -v musl-gcc >/dev/null ;;
+    qemu-user) command -v qemu-aarch64 >/dev/null ;;
     tzdata) [ -e "${TZDIR:-/usr/share/zoneinfo}/Asia/Shanghai" ] ;;
     *) command -v "$1" >/dev/null ;;
     esac

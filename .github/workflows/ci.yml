@@ -8,18 +8,20 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
+    # The tests of the packages and of monitoring run Debian's builds of other programs.
+    container:
+      image: rust:1.95.0-bookworm
+      options: --init
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
-      - run: rustup toolchain install 1.95.0 --profile minimal --component clippy,rustfmt && rustup default 1.95.0
+      # The checkout belongs to the runner's user, and the container runs as root.
+      - run: git config --global safe.directory '*'
+      - run: rustup component add clippy rustfmt
+      - run: apt-get update && apt-get install -y --no-install-recommends openjdk-17-jdk-headless maven python3-venv
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      # Maven comes with the runner.
-      - uses: actions/setup-java@v5
-        with:
-          distribution: temurin
-          java-version: "17"
       - uses: actions/setup-go@v6
         with:
           go-version-file: examples/go-redis/go.mod
@@ -27,9 +29,6 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: "20"
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.11"
       - run: .ci/run
       # The very files that `make test-packages` built and tested.
       - uses: actions/upload-artifact@v4
