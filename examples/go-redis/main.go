@@ -7,6 +7,7 @@ import (
 	"log"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,11 +29,15 @@ func main() {
 	}
 }
 
-func next(ctx context.Context, client redis.UniversalClient, args ...any) *redis.Cmd {
-	for attempt := 1; ; attempt++ {
-		reply := client.Do(ctx, append([]any{"SEQNO.NEXT"}, args...)...)
-		// go-redis soon stops waiting for a moving slot.
-		if !redis.HasErrorPrefix(reply.Err(), "TRYAGAIN") || attempt == 100 {
+// next retries for a minute, which outlasts a lost replica. The request's id makes every try get the same number.
+func next(ctx context.Context, client redis.UniversalClient, requestID string, args ...any) *redis.Cmd {
+	command := slices.Concat([]any{"SEQNO.NEXT"}, args, []any{"ONCE", requestID, 600})
+	deadline := time.Now().Add(time.Minute)
+	for {
+		reply := client.Do(ctx, command...)
+		// A cluster client whose own retries run out during a slot's move may report the redirection.
+		passing := redis.HasErrorPrefix(reply.Err(), "TRYAGAIN") || redis.HasErrorPrefix(reply.Err(), "ASK")
+		if !passing || time.Now().After(deadline) {
 			return reply
 		}
 		time.Sleep(100 * time.Millisecond)
@@ -40,29 +45,26 @@ func next(ctx context.Context, client redis.UniversalClient, args ...any) *redis
 }
 
 func run(ctx context.Context, client redis.UniversalClient) error {
-	number, err := next(ctx, client, "ORD%Y%m%d", 6, 86400).Text()
+	number, err := next(ctx, client, "request-1", "ORD%Y%m%d", 6, 86400).Text()
 	if err != nil {
 		return err
 	}
 	fmt.Println("number", number)
 
-	batch, err := next(ctx, client, "ORD%Y%m%d", 6, 86400, "COUNT", 3).StringSlice()
+	batch, err := next(ctx, client, "request-2", "ORD%Y%m%d", 6, 86400, "COUNT", 3).StringSlice()
 	if err != nil {
 		return err
 	}
 	fmt.Println("batch", strings.Join(batch, " "))
 
-	// A retry with the same token gets the same number.
-	for _, attempt := range []string{"once", "retry"} {
-		number, err := next(ctx, client, "ORD%Y%m%d", 6, 86400, "ONCE", "request-42", 3600).Text()
-		if err != nil {
-			return err
-		}
-		fmt.Println(attempt, number)
+	number, err = next(ctx, client, "request-1", "ORD%Y%m%d", 6, 86400).Text()
+	if err != nil {
+		return err
 	}
+	fmt.Println("again", number)
 
 	// One digit has no room for ten tickets.
-	err = next(ctx, client, "DESK%Y%m%d", 1, 86400, "COUNT", 10).Err()
+	err = next(ctx, client, "request-3", "DESK%Y%m%d", 1, 86400, "COUNT", 10).Err()
 	if redis.HasErrorPrefix(err, "SEQFULL") {
 		fmt.Println("refused", err)
 		return nil

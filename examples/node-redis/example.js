@@ -9,19 +9,21 @@ client.on("error", console.error);
 await client.connect();
 
 /**
+ * Retries for a minute, which outlasts a lost replica. The request's id makes every try get the same number.
+ * @param {string} requestId
  * @param {string} template
  * @param {(string | number)[]} args
  * @returns {Promise<unknown>}
  */
-async function next(template, ...args) {
-  const command = ["SEQNO.NEXT", template, ...args.map(String)];
-  for (let attempt = 1; ; attempt++) {
+async function next(requestId, template, ...args) {
+  const command = ["SEQNO.NEXT", template, ...args.map(String), "ONCE", requestId, "600"];
+  const deadline = performance.now() + 60_000;
+  for (;;) {
     try {
       // A cluster client takes the routing key first.
       return await ("masters" in client ? client.sendCommand(template, false, command) : client.sendCommand(command));
     } catch (error) {
-      // node-redis does not retry while the slot is moving.
-      if (!hasCode(error, "TRYAGAIN") || attempt === 100) throw error;
+      if (!hasCode(error, "TRYAGAIN") || performance.now() > deadline) throw error;
       await sleep(100);
     }
   }
@@ -37,17 +39,15 @@ function hasCode(error, code) {
 }
 
 try {
-  console.log("number", await next("ORD%Y%m%d", 6, 86400));
+  console.log("number", await next("request-1", "ORD%Y%m%d", 6, 86400));
 
-  const batch = /** @type {string[]} */ (await next("ORD%Y%m%d", 6, 86400, "COUNT", 3));
+  const batch = /** @type {string[]} */ (await next("request-2", "ORD%Y%m%d", 6, 86400, "COUNT", 3));
   console.log("batch", ...batch);
 
-  // A retry with the same token gets the same number.
-  console.log("once", await next("ORD%Y%m%d", 6, 86400, "ONCE", "request-42", 3600));
-  console.log("retry", await next("ORD%Y%m%d", 6, 86400, "ONCE", "request-42", 3600));
+  console.log("again", await next("request-1", "ORD%Y%m%d", 6, 86400));
 
   // One digit has no room for ten tickets.
-  await next("DESK%Y%m%d", 1, 86400, "COUNT", 10);
+  await next("request-3", "DESK%Y%m%d", 1, 86400, "COUNT", 10);
 } catch (error) {
   if (!hasCode(error, "SEQFULL")) throw error;
   console.log("refused", error.message);

@@ -4,7 +4,9 @@ import os
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
@@ -23,6 +25,8 @@ from servers import (
     Server,
     start_cluster,
     start_server,
+    start_stalling_pair,
+    start_watched_pair,
     wait_until,
 )
 
@@ -30,6 +34,9 @@ EXAMPLES = Path(__file__).resolve().parents[1]
 TEMPLATE = "ORD%Y%m%d"
 # How long a moving slot keeps its counter out of reach.
 HOLD_SECONDS = 2
+
+# A name, and a function that raises or returns a note.
+Check = tuple[str, Callable[[], str | None]]
 
 # A check's name, the directory that it runs in, and its shell command.
 BUILDS = [
@@ -99,14 +106,21 @@ def start(command: list[str], server: Server, *args: str) -> Iterator["subproces
             process.kill()
 
 
-def expect_output(example: "subprocess.Popen[str]", last: int) -> None:
-    """An example takes the five numbers after `last`, and is refused ten one-digit tickets."""
+def expect_output(client: str, example: "subprocess.Popen[str]", last: int) -> None:
+    """An example takes the four numbers after `last`, gets the first again, and is refused ten one-digit tickets."""
     lines = example.communicate()[0].splitlines()
     expect("exit status", example.returncode, 0)
-    number, *batch, once = (order(last + step) for step in range(1, 6))
-    expect("output", lines[:-1], [f"number {number}", f"batch {' '.join(batch)}", f"once {once}", f"retry {once}"])
+    number, *batch = (order(last + step) for step in range(1, 5))
+    info = [f"last {last + 4}"] if client == "spring-data-redis" else []
+    expect("output", lines[:-1], [f"number {number}", f"batch {' '.join(batch)}", f"again {number}", *info])
     if not lines[-1].startswith("refused SEQFULL ") or f"DESK{TODAY}" not in lines[-1]:
         raise CheckError(f"expected the ticket counter's SEQFULL, got {lines[-1]!r}")
+
+
+def wait_for(program: "subprocess.Popen[str]", what: str, holds: Callable[[], bool]) -> None:
+    wait_until(what, lambda: holds() or program.poll() is not None, 90)
+    if not holds():
+        raise CheckError(f"the program ended before {what}, with {program.communicate()[0]!r}")
 
 
 def expect_next(server: Server, counter: int) -> None:
@@ -116,8 +130,8 @@ def expect_next(server: Server, counter: int) -> None:
 def standalone(client: str, server: Server) -> None:
     server.clear()
     with start(CLIENTS[client](), server) as example:
-        expect_output(example, 0)
-    expect_next(server, 6)
+        expect_output(client, example, 0)
+    expect_next(server, 5)
 
 
 def settled_cluster(client: str, cluster: Cluster) -> None:
@@ -125,41 +139,72 @@ def settled_cluster(client: str, cluster: Cluster) -> None:
     owner = cluster.owner(TEMPLATE)
     entry = next(node for node in cluster.nodes if node is not owner)
     with start(CLIENTS[client](), entry, "cluster") as example:
-        expect_output(example, 0)
+        expect_output(client, example, 0)
     expect("calls sent to the wrong node", cluster.errors("MOVED"), 0)
-    expect_next(owner, 6)
+    expect_next(owner, 5)
 
 
 def moving_slot(client: str, cluster: Cluster) -> str:
-    """The first call waits for the counter to arrive, the batch follows ASK, and ONCE waits for the move to end."""
+    """The first call follows ASK, and is refused there until the move ends, since its token is new."""
     cluster.clear()
     move = Move(cluster, TEMPLATE)
     expect(
         "the numbers before the move", move.source.call("SEQNO.NEXT", TEMPLATE, 6, 86400, "COUNT", 40)[-1], order(40)
     )
-    issued = move.target.issued()
     move.begin()
     with start(CLIENTS[client](), move.bystander, "cluster") as example:
-
-        def wait_for(what: str, holds: Callable[[], bool]) -> None:
-            wait_until(what, lambda: holds() or example.poll() is not None)
-            if not holds():
-                raise CheckError(f"the example ended before {what}, with {example.communicate()[0]!r}")
-
         try:
-            wait_for("the first TRYAGAIN", lambda: move.target.errors("TRYAGAIN") > 0)
+            wait_for(example, "the first TRYAGAIN", lambda: move.target.errors("TRYAGAIN") > 0)
             time.sleep(HOLD_SECONDS)
             move.carry_keys()
             refusals = move.target.errors("TRYAGAIN")
-            wait_for("four numbers from the importing node", lambda: move.target.issued() >= issued + 4)
-            wait_for("a TRYAGAIN for the token", lambda: move.target.errors("TRYAGAIN") > refusals)
+            wait_for(example, "a TRYAGAIN for the token", lambda: move.target.errors("TRYAGAIN") > refusals)
         finally:
             move.finish()
-        expect_output(example, 40)
-    expect_next(move.target, 46)
-    if move.source.errors("ASK") < 4:
-        raise CheckError(f"expected an ASK for each step of the move, got {move.source.errors('ASK')}")
+        expect_output(client, example, 40)
+    expect_next(move.target, 45)
     return f"{move.source.errors('ASK')} ASK, {move.target.errors('TRYAGAIN')} TRYAGAIN"
+
+
+def stalled_replica(client: str, *mode: str) -> str:
+    """The replica goes silent for good at the first call, so the example must retry until the primary goes on alone."""
+    with start_stalling_pair(f"ORD{TODAY}", clustered=bool(mode)) as primary:
+        with start(CLIENTS[client](), primary, *mode) as example:
+            # A script would get no TRYAGAIN, so this also shows that the call is direct.
+            wait_for(example, "a TRYAGAIN", lambda: primary.figure("refused_tryagain") > 0)
+            since = time.monotonic()
+            expect_output(client, example, 0)
+        waited = time.monotonic() - since
+        expect_next(primary, 5)
+        return f"{primary.figure('refused_tryagain')} TRYAGAIN in {waited:.0f} s"
+
+
+def sentinel_failover(*, crash: bool) -> str:
+    """Threads share Spring's one connection through a failover. No call fails, and no number comes twice."""
+    with (
+        start_watched_pair() as (primary, replica, sentinel),
+        start(java("spring-data-redis", "SentinelLoad"), sentinel) as load,
+    ):
+
+        def expect_service(server: Server) -> None:
+            wait_for(load, f"100 numbers from port {server.port}", lambda: server.figure("issued") >= 100)
+            callers = [row for row in server.client.client_list() if str(row["cmd"]).startswith("seqno.")]
+            expect("connections that call the module", len(callers), 1)
+
+        expect_service(primary)
+        if crash:
+            primary.process.kill()
+        else:
+            sentinel.call("SENTINEL", "FAILOVER", "main")
+        expect_service(replica)
+        numbers = load.communicate()[0].split()
+    expect("exit status", load.returncode, 0)
+    expect("repeated numbers", [number for number, times in Counter(numbers).items() if times > 1], [])
+    invoices = sorted(number for number in numbers if number.startswith("INV"))
+    expect("the invoices", invoices, [f"INV{TODAY}{counter:06}" for counter in range(1, len(numbers) // 4 + 1)])
+    if len(numbers) < 150:
+        raise CheckError(f"expected numbers from both primaries, got only {len(numbers)}")
+    return f"{len(numbers)} numbers"
 
 
 def take(programs: list["subprocess.Popen[str]"], count: int) -> list[list[str]]:
@@ -199,9 +244,7 @@ def rolling_upgrade(server: Server) -> str:
     return f"{len(taken)} numbers, {switches} switches between the programs"
 
 
-def checks(server: Server, cluster: Cluster) -> Iterator[tuple[str, Callable[[], str | None]]]:
-    for name, directory, command in BUILDS:
-        yield name, partial(build, directory, command)
+def quick_checks(server: Server, cluster: Cluster) -> Iterator[Check]:
     for client in CLIENTS:
         yield f"{client}: standalone", partial(standalone, client, server)
         yield f"{client}: cluster", partial(settled_cluster, client, cluster)
@@ -209,24 +252,41 @@ def checks(server: Server, cluster: Cluster) -> Iterator[tuple[str, Callable[[],
     yield "rolling upgrade", partial(rolling_upgrade, server)
 
 
+def slow_checks() -> Iterator[Check]:
+    """These mostly wait, and each has servers of its own, so they can run side by side."""
+    yield "spring-data-redis: SENTINEL FAILOVER", partial(sentinel_failover, crash=False)
+    yield "spring-data-redis: Sentinel, killed primary", partial(sentinel_failover, crash=True)
+    for client in CLIENTS:
+        yield f"{client}: stalled replica", partial(stalled_replica, client)
+        yield f"{client}: stalled replica in a cluster", partial(stalled_replica, client, "cluster")
+
+
+def passes(check: Check) -> bool:
+    name, run = check
+    try:
+        note = run()
+    except (CheckError, OSError, redis.RedisError) as error:
+        print(f"FAIL {name}: {error}\n", end="", flush=True)
+        return False
+    print(f"ok   {name}" + (f" ({note})\n" if note else "\n"), end="", flush=True)
+    return True
+
+
 def main(words: list[str]) -> int:
     if not LIBRARY.is_file():
         sys.exit(f"{LIBRARY} is missing: run `make build`, or set SEQNO_LIBRARY.")
-    passed = failed = 0
+
+    def chosen(checks: Iterator[Check]) -> list[Check]:
+        return [check for check in checks if not words or any(word in check[0] for word in words)]
+
+    results = [passes(check) for check in chosen((name, partial(build, *how)) for name, *how in BUILDS)]
     with start_server() as server, start_cluster() as cluster:
-        for name, check in checks(server, cluster):
-            if words and not any(word in name for word in words):
-                continue
-            try:
-                note = check()
-            except (CheckError, OSError, redis.RedisError) as error:
-                failed += 1
-                print(f"FAIL {name}: {error}", flush=True)
-            else:
-                passed += 1
-                print(f"ok   {name}" + (f" ({note})" if note else ""), flush=True)
-    print(f"{passed} passed, {failed} failed")
-    return 1 if failed or not passed else 0
+        results += map(passes, chosen(quick_checks(server, cluster)))
+    # More at once would starve the Java programs of a small machine past their connection timeouts.
+    with ThreadPoolExecutor(9) as pool:
+        results += pool.map(passes, chosen(slow_checks()))
+    print(f"{results.count(True)} passed, {results.count(False)} failed")
+    return 0 if results and all(results) else 1
 
 
 if __name__ == "__main__":

@@ -6,13 +6,15 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import redis
+from proxy import stalling_proxy
 
 HOST = "127.0.0.1"
 SLOTS = 16384
@@ -35,7 +37,7 @@ def wait_until(what: str, holds: Callable[[], bool], seconds: float = 60) -> Non
     while not holds():
         if time.monotonic() > deadline:
             raise CheckError(f"waited {seconds} s for {what}")
-        time.sleep(0.01)
+        time.sleep(0.05)
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Server:
     port: int
     bus_port: int
     client: redis.Redis
+    process: "subprocess.Popen[bytes]"
 
     def call(self, *args: str | int) -> Any:
         return self.client.execute_command(*args)
@@ -51,8 +54,11 @@ class Server:
         """How many replies with this error code the server has sent since `clear`."""
         return int(self.client.info("errorstats").get(f"errorstat_{code}", {}).get("count", 0))
 
-    def issued(self) -> int:
-        return int(self.client.info("seqno")["seqno_issued"])
+    def figure(self, name: str) -> int:
+        return int(self.client.info("seqno")[f"seqno_{name}"])
+
+    def wait_for_replica(self, replica: "Server") -> None:
+        wait_until("the replica to join", lambda: self.figure("replicas") == 1 and replica.figure("caught_up") == 1)
 
     def epochs(self) -> frozenset[tuple[str, str]]:
         """Each node's id and configuration epoch, as this one knows them."""
@@ -66,36 +72,80 @@ class Server:
         self.call("CONFIG", "RESETSTAT")
 
 
-def free_ports() -> tuple[int, int]:
-    with socket.create_server((HOST, 0)) as first, socket.create_server((HOST, 0)) as second:
-        return first.getsockname()[1], second.getsockname()[1]
+# Below the kernel's own range, so that no connection of another check takes a port before its server does.
+_PORTS = count(10000 + os.getpid() % 40 * 200)
+
+
+def free_port() -> int:
+    while True:
+        port = next(_PORTS)
+        with suppress(OSError), socket.create_server((HOST, port)):
+            return port
 
 
 @contextmanager
-def start_server(*, clustered: bool = False) -> Iterator[Server]:
-    port, bus_port = free_ports()
-    command = [SERVER, "--bind", HOST, "--port", str(port), "--save", "", "--logfile", "log"]
-    command += ["--loadmodule", str(LIBRARY), "--seqno.timezone", ZONE]
-    if clustered:
-        command += ["--cluster-enabled", "yes", "--cluster-port", str(bus_port)]
+def start_process(config: str, *options: str) -> Iterator[Server]:
+    port, bus_port = free_port(), free_port()
+    with tempfile.TemporaryDirectory(prefix="seqno-clients-") as directory:
+        file, log = Path(directory, "conf"), Path(directory, "log")
+        file.write_text(f"bind {HOST}\nport {port}\nlogfile log\n{config}\n")
+        command = [SERVER, str(file), *options, "--dir", directory, "--cluster-port", str(bus_port)]
+        with (
+            subprocess.Popen(command, cwd=directory) as process,
+            redis.Redis(HOST, port, decode_responses=True, socket_timeout=30) as client,
+        ):
+
+            def is_listening() -> bool:
+                if process.poll() is not None:
+                    raise CheckError(f"{SERVER} did not start\n{log.read_text() if log.exists() else ''}")
+                with socket.socket() as probe:
+                    return probe.connect_ex((HOST, port)) == 0
+
+            try:
+                wait_until("the server to listen", is_listening)
+                yield Server(port, bus_port, client, process)
+            finally:
+                process.kill()
+
+
+def start_server(*, clustered: bool = False) -> AbstractContextManager[Server]:
+    config = f'save ""\nrepl-diskless-sync-delay 0\nloadmodule "{LIBRARY}"\nseqno.timezone {ZONE}'
+    return start_process(config, "--cluster-enabled", "yes" if clustered else "no")
+
+
+@contextmanager
+def start_stalling_pair(trigger: str, *, clustered: bool) -> Iterator[Server]:
+    """A primary whose replica hears nothing from the first write of `trigger` on. A cluster has just this shard."""
     with (
-        tempfile.TemporaryDirectory(prefix="seqno-clients-") as directory,
-        subprocess.Popen([*command, "--dir", directory]) as process,
-        redis.Redis(HOST, port, decode_responses=True, socket_timeout=30) as client,
+        start_server(clustered=clustered) as primary,
+        start_server(clustered=clustered) as replica,
+        stalling_proxy(HOST, primary.port, trigger.encode()) as proxy_port,
     ):
+        if clustered:
+            primary.call("CONFIG", "SET", "cluster-announce-port", proxy_port)
+            Cluster([primary])
+            replica.call("CLUSTER", "MEET", HOST, primary.port, primary.bus_port)
+            wait_until("the replica to know the proxy", lambda: f":{proxy_port}@" in replica.call("CLUSTER", "NODES"))
+            replica.call("CLUSTER", "REPLICATE", primary.call("CLUSTER", "MYID"))
+        else:
+            replica.call("REPLICAOF", HOST, proxy_port)
+        primary.wait_for_replica(replica)
+        yield primary
 
-        def is_listening() -> bool:
-            if process.poll() is not None:
-                log = Path(directory, "log")
-                raise CheckError(f"{SERVER} did not start\n{log.read_text() if log.exists() else ''}")
-            with socket.socket() as probe:
-                return probe.connect_ex((HOST, port)) == 0
 
-        try:
-            wait_until("the server to listen", is_listening)
-            yield Server(port, bus_port, client)
-        finally:
-            process.kill()
+@contextmanager
+def start_watched_pair() -> Iterator[tuple[Server, Server, Server]]:
+    """A primary, its replica, and a Sentinel that knows them as `main`."""
+    with start_server() as primary, start_server() as replica:
+        replica.call("REPLICAOF", HOST, primary.port)
+        primary.wait_for_replica(replica)
+        config = f"sentinel monitor main {HOST} {primary.port} 1\nsentinel down-after-milliseconds main 5000"
+        with start_process(config, "--sentinel") as sentinel:
+            wait_until(
+                "Sentinel to know the replica",
+                lambda: any(row["master-link-status"] == "ok" for row in sentinel.client.sentinel_slaves("main")),
+            )
+            yield primary, replica, sentinel
 
 
 class Cluster:

@@ -1,4 +1,5 @@
 import java.nio.charset.StandardCharsets;
+import java.time.Instant;
 import java.util.List;
 import redis.clients.jedis.Builder;
 import redis.clients.jedis.BuilderFactory;
@@ -15,16 +16,25 @@ import redis.clients.jedis.exceptions.JedisDataException;
 final class JedisExample {
   private static final ProtocolCommand NEXT = () -> "SEQNO.NEXT".getBytes(StandardCharsets.UTF_8);
 
-  static <T> T next(UnifiedJedis jedis, Builder<T> reply, String template, Object... args)
+  /**
+   * Retries for a minute, which outlasts a lost replica. The request's id makes every try get the
+   * same number.
+   */
+  static <T> T next(
+      UnifiedJedis jedis, Builder<T> reply, String requestId, String template, Object... args)
       throws InterruptedException {
     // key() makes the template the routing key.
-    var command = new CommandArguments(NEXT).key(template).addObjects(args);
-    for (int attempt = 1; ; attempt++) {
+    var command =
+        new CommandArguments(NEXT)
+            .key(template)
+            .addObjects(args)
+            .addObjects("ONCE", requestId, 600);
+    var deadline = Instant.now().plusSeconds(60);
+    while (true) {
       try {
         return jedis.executeCommand(new CommandObject<>(command, reply));
       } catch (JedisDataException e) {
-        // Jedis does not retry while the slot is moving.
-        if (!e.getMessage().startsWith("TRYAGAIN") || attempt == 100) {
+        if (!e.getMessage().startsWith("TRYAGAIN") || Instant.now().isAfter(deadline)) {
           throw e;
         }
         Thread.sleep(100);
@@ -37,22 +47,18 @@ final class JedisExample {
     boolean cluster = args.length > 2 && args[2].equals("cluster");
     try (UnifiedJedis jedis =
         cluster ? RedisClusterClient.create(address) : RedisClient.create(address)) {
-      String number = next(jedis, BuilderFactory.STRING, "ORD%Y%m%d", 6, 86400);
+      String number = next(jedis, BuilderFactory.STRING, "request-1", "ORD%Y%m%d", 6, 86400);
       System.out.println("number " + number);
 
       List<String> batch =
-          next(jedis, BuilderFactory.STRING_LIST, "ORD%Y%m%d", 6, 86400, "COUNT", 3);
+          next(jedis, BuilderFactory.STRING_LIST, "request-2", "ORD%Y%m%d", 6, 86400, "COUNT", 3);
       System.out.println("batch " + String.join(" ", batch));
 
-      // A retry with the same token gets the same number.
-      for (String attempt : List.of("once", "retry")) {
-        number =
-            next(jedis, BuilderFactory.STRING, "ORD%Y%m%d", 6, 86400, "ONCE", "request-42", 3600);
-        System.out.println(attempt + " " + number);
-      }
+      number = next(jedis, BuilderFactory.STRING, "request-1", "ORD%Y%m%d", 6, 86400);
+      System.out.println("again " + number);
 
       // One digit has no room for ten tickets.
-      next(jedis, BuilderFactory.STRING_LIST, "DESK%Y%m%d", 1, 86400, "COUNT", 10);
+      next(jedis, BuilderFactory.STRING_LIST, "request-3", "DESK%Y%m%d", 1, 86400, "COUNT", 10);
     } catch (JedisDataException e) {
       if (!e.getMessage().startsWith("SEQFULL")) {
         throw e;
