@@ -1,120 +1,126 @@
-//! The load: one thread that sends prepared bytes and only counts replies, so that it stays ahead of the server.
+//! The load: callers that send again once they are answered, or one connection that keeps to a schedule.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
+use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
+use crate::job::Job;
 use crate::rig::Rig;
-use crate::workloads::Job;
+use crate::wire::{Connection, Trip};
 
 #[derive(Clone, Copy)]
 pub struct Shape {
-    pub name: &'static str,
-    connections: usize,
+    pub connections: u64,
+    /// How many calls a connection sends at once.
     pub depth: u64,
+    /// Before each call, and not timed with it.
+    pub pause: Duration,
 }
 
-pub const PIPELINED: Shape = Shape { name: "pipelined", connections: 8, depth: 100 };
-pub const UNPIPELINED: Shape = Shape { name: "unpipelined", connections: 50, depth: 1 };
+impl Shape {
+    pub const fn new(connections: u64, depth: u64) -> Self {
+        Self { connections, depth, pause: Duration::ZERO }
+    }
+}
+
+pub const PIPELINED: Shape = Shape::new(8, 100);
+pub const UNPIPELINED: Shape = Shape::new(50, 1);
 
 pub struct Sample {
-    /// For each number, by the rig's meter.
+    /// For each number, by the rig's meter. Not a number where there is no meter.
     pub cost: f64,
     pub rate: f64,
-    /// Microseconds from sending a call, or a pipeline of them, to its last reply.
-    pub p99: f64,
+    /// From sending a call, or a pipeline of them, to its last reply.
+    pub times: Vec<Duration>,
+    /// The percentage of calls that the module held.
+    pub waited: f64,
 }
 
-/// What is sent before waiting, and how many replies it gets.
-struct Trip {
-    bytes: Vec<u8>,
-    replies: usize,
+/// Every connection's round trips, made ready before the clock starts.
+pub struct Plan {
+    shape: Shape,
+    trips: Vec<Vec<Trip>>,
+    pipelines: u64,
 }
 
-impl Trip {
-    fn new(commands: &[String]) -> Self {
-        let pack = |command: &String| redis::pack_command(&command.split(' ').map(Vec::from).collect::<Vec<_>>());
-        Self { bytes: commands.iter().flat_map(pack).collect(), replies: commands.len() }
-    }
-}
-
-struct Connection(BufReader<TcpStream>, Vec<u8>);
-
-impl Connection {
-    fn open(rig: &Rig) -> Self {
-        Self(BufReader::with_capacity(1 << 16, rig.server().client().stream), Vec::new())
+impl Plan {
+    /// Rounds `calls` up, so that every connection has the same number of whole pipelines.
+    pub fn new(shape: Shape, calls: u64, mut pipeline: impl FnMut() -> Vec<Trip>) -> Self {
+        let pipelines = calls.div_ceil(shape.depth * shape.connections).max(1);
+        let mut trips: Vec<_> = (0..shape.connections).map(|_| Vec::new()).collect();
+        for _ in 0..pipelines {
+            trips.iter_mut().for_each(|trips| trips.extend(pipeline()));
+        }
+        Self { shape, trips, pipelines }
     }
 
-    fn send(&mut self, trip: &Trip) {
-        self.0.get_mut().write_all(&trip.bytes).unwrap();
+    fn calls(&self) -> u64 {
+        self.pipelines * self.shape.depth * self.shape.connections
     }
 
-    /// No reply here has a line break inside it.
-    fn receive(&mut self, trip: &Trip) {
-        let mut lines = trip.replies;
-        while lines > 0 {
-            self.1.clear();
-            self.0.read_until(b'\n', &mut self.1).unwrap();
-            lines -= 1;
-            match &self.1[..] {
-                [] | [b'-', ..] => panic!("the server answered {:?}", String::from_utf8_lossy(&self.1)),
-                [b'$', b'-', ..] => {}
-                [b'$', ..] => lines += 1,
-                [b'*', len @ ..] => lines += str::from_utf8(len).unwrap().trim().parse::<usize>().unwrap(),
-                _ => {}
+    /// One thread visits the connections in turn. The rate counts calls.
+    pub fn play(&self, connections: &mut [Connection]) -> Sample {
+        let (steps, started) = (self.trips[0].len(), Instant::now());
+        let (mut times, mut sent) = (Vec::new(), vec![started; connections.len()]);
+        for at in 0..=steps {
+            for ((connection, sent), trips) in connections.iter_mut().zip(&mut sent).zip(&self.trips) {
+                trips[..at].last().inspect(|trip| connection.receive(trip));
+                if at % (steps / self.pipelines as usize) == 0 {
+                    times.extend((at > 0).then(|| sent.elapsed()));
+                    sleep(self.shape.pause);
+                    *sent = Instant::now();
+                }
+                trips.get(at).inspect(|trip| connection.send(trip));
             }
         }
+        let rate = (self.calls() - refusals(connections)) as f64 / started.elapsed().as_secs_f64();
+        Sample { cost: f64::NAN, rate, times, waited: 0.0 }
     }
 }
 
-fn percentile(mut times: Vec<Duration>, fraction: f64) -> f64 {
-    times.sort();
-    times[(times.len() as f64 * fraction) as usize].as_secs_f64() * 1e6
+fn refusals(connections: &[Connection]) -> u64 {
+    connections.iter().map(|connection| connection.refused).sum()
 }
 
 pub fn run(rig: &Rig, job: &mut Job, shape: Shape, calls: u64) -> Sample {
-    // Unpipelined, each command of a call is a round trip of its own.
-    let mut batch = || match job.take(shape.depth) {
-        commands if shape.depth == 1 => commands.chunks(1).map(Trip::new).collect(),
-        commands => vec![Trip::new(&commands)],
-    };
-    let batches = calls.div_ceil(shape.depth * shape.connections as u64);
-    let plans: Vec<Vec<Trip>> = (0..shape.connections).map(|_| (0..batches).flat_map(|_| batch()).collect()).collect();
-    let trips_per_batch = plans[0].len() / batches as usize;
-    let mut connections: Vec<_> = plans.iter().map(|_| (Connection::open(rig), Instant::now())).collect();
+    let plan = Plan::new(shape, calls, || job.trips(shape.depth));
+    let mut connections: Vec<_> = (0..shape.connections).map(|_| Connection::new(rig.client().stream)).collect();
+    let (mut played, mut waited) = (None, rig.waited());
+    let cost = rig.cost(|| played = Some(plan.play(&mut connections)));
+    waited = rig.waited() - waited;
 
-    let (mut times, mut elapsed) = (Vec::new(), Duration::ZERO);
-    let cost = rig.cost(|| {
-        let started = Instant::now();
-        for at in 0..=plans[0].len() {
-            for ((connection, sent), plan) in connections.iter_mut().zip(&plans) {
-                plan[..at].last().inspect(|trip| connection.receive(trip));
-                if at % trips_per_batch == 0 {
-                    times.extend((at > 0).then(|| sent.elapsed()));
-                    *sent = Instant::now();
-                }
-                plan.get(at).inspect(|trip| connection.send(trip));
-            }
-        }
-        elapsed = started.elapsed();
-    });
-    let numbers = (times.len() as u64 * shape.depth * job.numbers) as f64;
-    Sample { cost: cost / numbers, rate: numbers / elapsed.as_secs_f64(), p99: percentile(times, 0.99) }
+    let (Sample { rate, times, .. }, refused) = (played.unwrap(), refusals(&connections));
+    if refused > 0 {
+        println!("{refused} of {} calls got TRYAGAIN, and do not count as numbers.", plan.calls());
+    }
+    let cost = cost / ((plan.calls() - refused) * job.numbers) as f64;
+    Sample { cost, rate: rate * job.numbers as f64, times, waited: 100.0 * waited as f64 / plan.calls() as f64 }
 }
 
-/// Calls go out in tens on a fixed schedule. Time counts from when they were due, so a stall is charged to all it delays.
-pub fn steady_p999(rig: &Rig, job: &mut Job, per_second: u32, seconds: u32) -> f64 {
-    const BURST: u32 = 10;
-    let trips: Vec<_> = (0..per_second * seconds / BURST).map(|_| Trip::new(&job.take(BURST.into()))).collect();
-    let (mut connection, started) = (Connection::open(rig), Instant::now());
-    let time = |(at, trip)| {
-        let due = started + Duration::from_secs(1) * BURST * at / per_second;
-        while Instant::now() < due {
-            std::thread::yield_now();
-        }
-        connection.send(trip);
-        connection.receive(trip);
-        due.elapsed()
-    };
-    percentile((0..).zip(&trips).map(time).collect(), 0.999)
+/// Times each trip from when it was due, so that a stall is charged to all that it delays.
+pub fn on_schedule(rig: &Rig, trips: &[Trip], per_second: u32) -> Vec<Duration> {
+    let mut stream = rig.client().stream;
+    let (mut connection, started) = (Connection::new(stream.try_clone().unwrap()), Instant::now());
+    let schedule = || (0..).map(move |at| started + Duration::from_secs(1) * at / per_second).zip(trips);
+    let times = scope(|scope| {
+        scope.spawn(|| {
+            for (due, trip) in schedule() {
+                sleep(due.saturating_duration_since(Instant::now()));
+                trip.send(&mut stream);
+            }
+        });
+        let time = |(due, trip): (Instant, _)| {
+            connection.receive(trip);
+            due.elapsed()
+        };
+        schedule().map(time).collect()
+    });
+    assert_eq!(connection.refused, 0, "calls got TRYAGAIN, so the server did not keep up");
+    times
+}
+
+/// In microseconds.
+pub fn percentile(times: &[Duration], fraction: f64) -> f64 {
+    let mut times = times.to_vec();
+    times.sort();
+    times[((times.len() as f64 * fraction) as usize).min(times.len() - 1)].as_secs_f64() * 1e6
 }

@@ -1,13 +1,14 @@
 //! Taking turns, so that a busy moment on the machine hits every job, and the figures that come of it.
 
-use crate::driver::Sample;
-use crate::workloads::Job;
+use crate::driver::{Sample, percentile};
 
 type Figure = fn(&Sample) -> f64;
 
 pub const COST: Figure = |sample| sample.cost;
 pub const RATE: Figure = |sample| sample.rate;
-pub const P99: Figure = |sample| sample.p99;
+pub const MEDIAN: Figure = |sample| percentile(&sample.times, 0.5);
+pub const P99: Figure = |sample| percentile(&sample.times, 0.99);
+pub const WAITED: Figure = |sample| sample.waited;
 
 /// One job's sample from each round.
 #[derive(Default)]
@@ -24,7 +25,9 @@ impl Rounds {
     }
 }
 
-pub fn interleave(jobs: &mut [Job], rounds: usize, mut measure: impl FnMut(&mut Job) -> Sample) -> Vec<Rounds> {
+/// A first round does not count: it creates the counters, and lets the busy ones earn their reserves.
+pub fn interleave<J>(jobs: &mut [J], rounds: usize, mut measure: impl FnMut(&mut J) -> Sample) -> Vec<Rounds> {
+    jobs.iter_mut().for_each(|job| _ = measure(job));
     let mut all: Vec<_> = jobs.iter().map(|_| Rounds::default()).collect();
     for _ in 0..rounds {
         jobs.iter_mut().zip(&mut all).for_each(|(job, rounds)| rounds.0.push(measure(job)));

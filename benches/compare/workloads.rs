@@ -1,46 +1,16 @@
-//! What is measured. In a command, `#` is one of the workload's templates, `?` is new on every call, `@` is one
-//! of many zones, and `~` is 190 bytes of text. Commands that make up one call are joined by `;`.
+//! What is measured. `job.rs` explains the signs in a command.
 
-use crate::rig::{Rig, Setup};
+use crate::job::Job;
+use crate::rig::{REPLICA, Rig, Setup};
 
 const NEXT: &str = include_str!("next.lua");
 /// For where the module too moves the expiry on every call: a counter that is undated, or called less than once a second.
 const RENEWING: &str = include_str!("renewing.lua");
-const MAIN: &str = "SEQNO.NEXT ORD%Y%m%d 10 86400";
+pub const ENDLESS: &str = "return KEYS[1] .. string.format('%0' .. ARGV[1] .. 'd', redis.call('INCR', KEYS[1]))";
+pub const MAIN: &str = "SEQNO.NEXT ORD%Y%m%d 10 86400";
+pub const EXACT: &str = "SEQNO.NEXT INV%Y%m%d 10 86400 EXACT";
+pub const TENANT: &str = "SEQNO.NEXT shop#:%Y%m%d 10 86400";
 const MAIN_KEY: &str = "1 LUA20270102 10 86400";
-const ZONES: &str = "/usr/share/zoneinfo/zone1970.tab";
-
-pub struct Job {
-    pub name: &'static str,
-    /// How many numbers one call issues.
-    pub numbers: u64,
-    commands: String,
-    pub templates: u64,
-    zones: Vec<String>,
-    calls: u64,
-}
-
-impl Job {
-    fn new(name: &'static str, commands: &str) -> Self {
-        let table = std::fs::read_to_string(ZONES).expect(ZONES);
-        let zones = table.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split('\t').nth(2));
-        let commands = commands.replace('~', &"tenant-42/".repeat(19));
-        Self { name, numbers: 1, commands, templates: 1, zones: zones.map(String::from).collect(), calls: 0 }
-    }
-
-    /// The commands of the next calls.
-    pub fn take(&mut self, calls: u64) -> Vec<String> {
-        self.calls += calls;
-        let call = |call: u64| {
-            // A stride that meets every template once in each pass, in no order that a cache would like.
-            let template = call * 7_368_787 % self.templates;
-            let commands = self.commands.replace('#', &template.to_string()).replace('?', &call.to_string());
-            let commands = commands.replace('@', &self.zones[template as usize % self.zones.len()]);
-            commands.split(';').map(String::from).collect::<Vec<_>>()
-        };
-        (self.calls - calls..self.calls).flat_map(call).collect()
-    }
-}
 
 /// The module first, then the script.
 pub fn main_job(rig: &Rig) -> Vec<Job> {
@@ -55,16 +25,6 @@ pub fn main_job(rig: &Rig) -> Vec<Job> {
         jobs.push(Job::new("INCREX", "INCREX EX20270102 EX 86400"));
     }
     jobs
-}
-
-pub fn beside_incr(templates: u64) -> [Job; 2] {
-    [("seqno", "SEQNO.NEXT s#:%Y%m%d 10 86400"), ("INCR", "INCR s#:0")]
-        .map(|(name, commands)| Job { templates, ..Job::new(name, commands) })
-}
-
-pub fn bystanders() -> [Job; 2] {
-    [("SET", "SET key:# value"), ("GET", "GET key:#")]
-        .map(|(name, commands)| Job { templates: 1000, ..Job::new(name, commands) })
 }
 
 pub struct Workload {
@@ -82,7 +42,7 @@ impl Workload {
     pub fn jobs(&self, rig: &Rig) -> [Job; 2] {
         [0, 1].map(|side| {
             let commands = self.commands[side].replace('$', &rig.evalsha(self.scripts[side]));
-            Job { numbers: self.numbers[side], templates: self.templates, ..Job::new(self.name, &commands) }
+            Job::new(self.name, &commands).over(self.templates).issuing(self.numbers[side])
         })
     }
 
@@ -94,7 +54,7 @@ impl Workload {
         Self { templates, ..self }
     }
 
-    const fn script(self, script: &'static str) -> Self {
+    pub const fn script(self, script: &'static str) -> Self {
         Self { scripts: [self.scripts[0], script], ..self }
     }
 
@@ -103,19 +63,32 @@ impl Workload {
     }
 }
 
-const fn pair(name: &'static str, module: &'static str, lua: &'static str) -> Workload {
+pub const fn pair(name: &'static str, module: &'static str, lua: &'static str) -> Workload {
     let scripts = ["return redis.call('SEQNO.NEXT', KEYS[1], ARGV[1], ARGV[2])", NEXT];
     Workload { name, setup: Setup::Plain, templates: 1, numbers: [1, 1], commands: [module, lua], scripts }
 }
 
 /// Against the plain script, whose client has done the option's work for it.
-const fn plain(name: &'static str, module: &'static str) -> Workload {
+pub const fn plain(name: &'static str, module: &'static str) -> Workload {
     pair(name, module, "$ 1 LUA20270102 10 86400")
 }
 
 pub const fn tenants(name: &'static str, templates: u64) -> Workload {
-    pair(name, "SEQNO.NEXT shop#:%Y%m%d 10 86400", "$ 1 lua#:20270102 10 86400").over(templates)
+    pair(name, TENANT, "$ 1 lua#:20270102 10 86400").over(templates)
 }
+
+pub const fn ever_new(name: &'static str) -> Workload {
+    pair(name, "SEQNO.NEXT shop?:%Y%m%d 10 86400", "$ 1 lua?:20270102 10 86400")
+}
+
+/// Each call raises a counter, and so must wait.
+pub const SEED: Workload =
+    pair("`SEQNO.SEED`, 50 callers", "SEQNO.SEED shop#:%Y%m%d ? 86400", "$ 1 lua#:20270102 ? 86400")
+        .script(
+            "local n = math.max(tonumber(redis.call('GET', KEYS[1]) or 0), tonumber(ARGV[1])) \
+             redis.call('SET', KEYS[1], n, 'EX', ARGV[2]) return tostring(n)",
+        )
+        .over(1000);
 
 pub const ALL: &[Workload] = &[
     plain("1 template", MAIN),
@@ -124,15 +97,16 @@ pub const ALL: &[Workload] = &[
     tenants("100,000 templates", 100_000),
     tenants("1,000,000 templates", 1_000_000).script(RENEWING),
     pair("1,000,000 templates, no expiry", "SEQNO.NEXT shop#:%Y%m%d 10 -1", "$ 1 lua#:20270102 10")
-        .script("return KEYS[1] .. string.format('%0' .. ARGV[1] .. 'd', redis.call('INCR', KEYS[1]))")
+        .script(ENDLESS)
         .over(1_000_000),
+    pair("10,000 templates, tenant last", "SEQNO.NEXT %Y%m%d/shop#/ 10 86400", "$ 1 20270102/lua#/ 10 86400")
+        .over(10_000),
     pair("10,000 templates, tenant between date fields", "SEQNO.NEXT %Y/shop#/%m 10 -1", "$ 1 2027/lua#/01 10 86400")
         .over(10_000),
     pair("100,000 templates, tenant between date fields", "SEQNO.NEXT %Y/shop#/%m 10 -1", "$ 1 2027/lua#/01 10 86400")
         .over(100_000),
-    pair("a new counter on every call", "SEQNO.NEXT shop?:%Y%m%d 10 86400", "$ 1 lua?:20270102 10 86400"),
-    pair("a new counter on every call, one replica", "SEQNO.NEXT shop?:%Y%m%d 10 86400", "$ 1 lua?:20270102 10 86400")
-        .on(Setup::Replica),
+    ever_new("a new counter on every call"),
+    ever_new("a new counter on every call, one replica").on(REPLICA),
     pair("per-second template", "SEQNO.NEXT P%Y%m%d%H%M%S 10 60", "$ 1 L20270102153045 10 60"),
     pair("undated template with a ttl", "SEQNO.NEXT order 10 86400", "$ 1 lua 10 86400").script(RENEWING),
     pair("200-byte template", "SEQNO.NEXT ~M:%Y%m%d 10 86400", "$ 1 ~L:20270102 10 86400"),
@@ -141,7 +115,7 @@ pub const ALL: &[Workload] = &[
     plain("inside Lua", "$ 1 ORD%Y%m%d 10 86400"),
     plain("cluster mode", MAIN).on(Setup::Cluster),
     plain("AOF", MAIN).on(Setup::Aof),
-    plain("one replica", MAIN).on(Setup::Replica),
+    plain("one replica", MAIN).on(REPLICA),
     plain("`TZ`", "SEQNO.NEXT ORD%Y%m%d 10 86400 TZ America/New_York"),
     plain("`AT`", "SEQNO.NEXT ORD%Y%m%d 10 -1 AT 2027-03-31"),
     plain("`DAYSTART`", "SEQNO.NEXT ORD%Y%m%d 10 86400 DAYSTART 04:00"),
@@ -153,6 +127,23 @@ pub const ALL: &[Workload] = &[
     plain("`FORMAT` with `%(s10)`", "SEQNO.NEXT parcel 8 -1 FORMAT AA%(n)%(s10)GB"),
     plain("`FORMAT` with `%(mod97)`", "SEQNO.NEXT ref 12 -1 FORMAT %(n)%(mod97)"),
     plain("`FORMAT` with `%(rf)`", "SEQNO.NEXT ref 12 -1 FORMAT RF%(rf)%(n)"),
+    plain("`FORMAT` with `%(be97)`", "SEQNO.NEXT ref 10 -1 FORMAT %(n)%(be97)"),
+    plain("`FORMAT` with `%(fi731)`", "SEQNO.NEXT ref 12 -1 FORMAT %(n)%(fi731)"),
+    plain("`FORMAT` with `%(damm)`", "SEQNO.NEXT ref 12 -1 FORMAT %(n)%(damm)"),
+    plain("`FORMAT` with `%(verhoeff)`", "SEQNO.NEXT ref 12 -1 FORMAT %(n)%(verhoeff)"),
+    plain("`FORMAT` with `%(mod36)`", "SEQNO.NEXT ref 12 -1 FORMAT AB%(n)%(mod36)"),
+    plain("`FORMAT` with `%(letter2)`", "SEQNO.NEXT plate 6 -1 FORMAT %(letter2)%(n)"),
+    plain("`FORMAT` with `%(roman)`", "SEQNO.NEXT letter:%Y 10 -1 FORMAT %(n)/%(roman)/%Y"),
+    plain("`%(year1)` and `%(monthletter)`", "SEQNO.NEXT LOT%(year1)%(monthletter)- 10 -1"),
+    plain("`%(year+543)` and `%^b`", "SEQNO.NEXT PO%(year+543)/%^b/ 10 -1"),
+    plain("`%(fq)`", "SEQNO.NEXT G%(fystart)-Q%(fq)- 10 -1 FISCAL 04-01"),
+    plain("`MAX`", "SEQNO.NEXT ORD%Y%m%d 10 86400 MAX 5000000000"),
+    plain("`ALPHABET`", "SEQNO.NEXT ORD%Y%m%d 10 86400 ALPHABET 0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"),
+    plain("`SCRAMBLE`", "SEQNO.NEXT ORD%Y%m%d 10 86400 SCRAMBLE only-for-the-benchmark"),
+    plain(
+        "`SCRAMBLE` with `ALPHABET`",
+        "SEQNO.NEXT ORD%Y%m%d 6 86400 ALPHABET 23456789ABCDEFGHJKLMNPQRSTUVWXYZ SCRAMBLE only-for-the-benchmark",
+    ),
     plain("`START` and `STEP`", "SEQNO.NEXT ORD%Y%m%d 10 86400 START 2 STEP 2"),
     plain("`ONFULL WRAP`", "SEQNO.NEXT stan 4 -1 ONFULL WRAP"),
     plain("`COUNT 1000`, against 1,000 script calls", "SEQNO.NEXT ORD%Y%m%d 10 86400 COUNT 1000").issuing([1000, 1]),
@@ -174,10 +165,6 @@ pub const ALL: &[Workload] = &[
     .over(1000),
     plain("`SEQNO.PEEK`", "SEQNO.PEEK ORD%Y%m%d 10 86400")
         .script("return KEYS[1] .. string.format('%0' .. ARGV[1] .. 'd', (redis.call('GET', KEYS[1]) or 0) + 1)"),
-    pair("`SEQNO.SEED`", "SEQNO.SEED ORD%Y%m%d ? 86400", "$ 1 LUA20270102 ? 86400").script(
-        "local n = math.max(tonumber(redis.call('GET', KEYS[1]) or 0), tonumber(ARGV[1])) \
-         redis.call('SET', KEYS[1], n, 'EX', ARGV[2]) return tostring(n)",
-    ),
     pair(
         "`SEQNO.INFO`",
         "SEQNO.INFO ORD%Y%m%d",
@@ -185,7 +172,8 @@ pub const ALL: &[Workload] = &[
     )
     .script(
         "return {'key', KEYS[1], 'last', redis.call('GET', KEYS[1]), 'ceiling', false, 'period-start', ARGV[1], \
-         'period-end', ARGV[2], 'expires-at', redis.call('EXPIRETIME', KEYS[1]), 'timezone', ARGV[3]}",
+         'period-end', ARGV[2], 'expires-at', redis.call('EXPIRETIME', KEYS[1]), 'timezone', ARGV[3], \
+         'limit', false, 'skipped-from', false, 'skipped-to', false, 'skipped-at', false}",
     ),
     pair("`SEQNO.RESET`", "SEQNO.RESET ORD%Y%m%d", "$ 1 LUA20270102").script("return redis.call('DEL', KEYS[1])"),
 ];
