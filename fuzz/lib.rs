@@ -9,7 +9,7 @@ pub mod serial;
 use serial::calendar::Time;
 use serial::compiled::TemplateCache;
 use serial::counter::UNUSED;
-use serial::request::Request;
+use serial::request::{Name, Request};
 use serial::series::Series;
 use serial::zone::Zone;
 use serial::{batch, error, keys};
@@ -37,7 +37,9 @@ fn answer(args: &[&[u8]]) -> error::Result<()> {
         // A zone's name or offset can change within a period.
         if !request.name.template.iter().any(|byte| byte.eq_ignore_ascii_case(&b'z')) {
             for second in [period.start, period.end - 1] {
-                assert_eq!(series.prefix(), series.prefix_at(second).0, "the prefix at {second}");
+                let mut other = Series::default();
+                other.render(&mut templates, &Name { at: None, ..request.name }, None, Time::at_second(second))?;
+                assert_eq!(series.prefix(), other.prefix(), "the prefix at {second}");
             }
         }
     }
@@ -46,7 +48,10 @@ fn answer(args: &[&[u8]]) -> error::Result<()> {
     if let Some((first, _)) = request.terms.sequence.after(UNUSED, count) {
         let mut printed = Vec::new();
         batch::print(&series, &request.terms, first, count, &mut printed)?;
-        assert_eq!(batch::texts(&printed).count(), count as usize);
+        let numbers: Vec<_> = batch::texts(&printed).collect();
+        assert_eq!(numbers.len(), count as usize);
+        let wraps = args.iter().any(|arg| arg.eq_ignore_ascii_case(b"WRAP"));
+        assert!(wraps || (1..numbers.len()).all(|at| !numbers[..at].contains(&numbers[at])), "a number repeats");
     }
     keys::counter(&mut Vec::new(), series.prefix(), request.name.template, true).map(drop)
 }

@@ -1,5 +1,6 @@
 //! The text of the numbers that one call issues.
 
+use super::alphabet::{self, LETTERS};
 use super::check::Check;
 use super::counter::Sequence;
 use super::error::{Result, invalid};
@@ -12,11 +13,9 @@ const MAX_WORK: usize = 4 << 20;
 
 /// Appends `count` numbers from `first` on, each after its length in two little-endian bytes.
 /// `ONCE` tokens store this layout.
-#[inline(always)]
 pub fn print(series: &Series, terms: &Terms, first: i64, count: u32, out: &mut Vec<u8>) -> Result<()> {
     let sequence = &terms.sequence;
-    let placeholders = &series.layout().placeholders;
-    let passes = 1 + placeholders.iter().filter(|(_, placeholder)| *placeholder != Placeholder::Counter).count();
+    let passes = 1 + series.compiled().checks.len();
     for index in 0..count {
         out.extend_from_slice(&[0; 2]);
         let start = out.len();
@@ -33,15 +32,10 @@ pub fn print(series: &Series, terms: &Terms, first: i64, count: u32, out: &mut V
     Ok(())
 }
 
-#[inline(always)]
 fn print_one(series: &Series, sequence: &Sequence, value: i64, out: &mut Vec<u8>) -> Result<()> {
     let layout = series.layout();
-    let mut digits = itoa::Buffer::new();
-    let digits = digits.format(sequence.printed(value) as u64).as_bytes();
-    let print_counter = |out: &mut Vec<u8>| {
-        out.resize(out.len() + usize::from(sequence.width).saturating_sub(digits.len()), b'0');
-        out.extend_from_slice(digits);
-    };
+    let written = series.style.write(sequence, value);
+    let print_counter = |out: &mut Vec<u8>| series.style.print_digits(written.digits, sequence.width, out);
 
     let (start, mut printed, mut rf_at) = (out.len(), 0, None);
     for &(at, placeholder) in &layout.placeholders {
@@ -49,12 +43,13 @@ fn print_one(series: &Series, sequence: &Sequence, value: i64, out: &mut Vec<u8>
         printed = at;
         match placeholder {
             Placeholder::Counter => print_counter(out),
+            Placeholder::Letters(width) => alphabet::print(LETTERS, written.round, width, out),
             Placeholder::Check(Check::Rf) => {
                 rf_at = Some(out.len());
                 out.extend_from_slice(b"00");
             }
             Placeholder::Check(check) => {
-                let value = two_digits(check.of(&out[start..])?);
+                let value = check.of(&out[start..])?;
                 out.extend_from_slice(&value[2 - check.width()..]);
             }
         }
@@ -64,18 +59,13 @@ fn print_one(series: &Series, sequence: &Sequence, value: i64, out: &mut Vec<u8>
         print_counter(out);
     }
     if let Some(at) = rf_at {
-        let value = two_digits(Check::Rf.of(&out[at + 2..])?);
+        let value = Check::Rf.of(&out[at + 2..])?;
         out[at..at + 2].copy_from_slice(&value);
     }
     Ok(())
 }
 
-fn two_digits(value: u8) -> [u8; 2] {
-    [b'0' + value / 10, b'0' + value % 10]
-}
-
 /// Appends a text of less than 64 KiB in the layout of `print`.
-#[inline(always)]
 pub fn push(batch: &mut Vec<u8>, text: &[u8]) {
     batch.extend_from_slice(&(text.len() as u16).to_le_bytes());
     batch.extend_from_slice(text);

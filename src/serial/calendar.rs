@@ -1,13 +1,14 @@
-//! The business calendar: what date an instant has, and which period it lies in.
+//! The business calendar: what date an instant has.
 
-use chrono::{
-    DateTime, Datelike, Days, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeDelta, Weekday,
-};
+use std::ops::RangeInclusive;
+
+use chrono::{DateTime, Datelike, FixedOffset, Months, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeDelta};
 
 use super::error::{Quoted, Result, invalid};
-use super::fields::Fields;
-use super::request::Name;
 use super::zone::Zone;
+
+/// The years that `AT` can name.
+pub const YEARS: RangeInclusive<i32> = 1900..=2999;
 
 /// An instant, in microseconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +49,7 @@ pub struct Period {
     pub start: i64,
     /// The second after the last one that does, the repeated hour of autumn included.
     pub end: i64,
-    /// For a template without a year, which occurrence of the prefix this is. The same in every zone.
+    /// For a template without a year, or with only its last digit, which occurrence of the prefix this is. The same in every zone.
     pub occurrence: Option<u32>,
 }
 
@@ -56,6 +57,13 @@ pub struct Period {
 pub struct FiscalStart {
     pub month: u32,
     pub day: u32,
+}
+
+impl FiscalStart {
+    /// Whether each fiscal quarter is a calendar quarter.
+    pub fn starts_a_quarter(self) -> bool {
+        self.day == 1 && self.month % 3 == 1
+    }
 }
 
 /// An instant as a pattern prints it.
@@ -75,11 +83,16 @@ pub struct Calendar {
 }
 
 impl Calendar {
-    pub fn new(name: &Name, default_zone: &Zone) -> Result<Self> {
+    pub fn new(
+        zone: Option<&[u8]>,
+        day_start: Option<&[u8]>,
+        fiscal: Option<&[u8]>,
+        default_zone: &Zone,
+    ) -> Result<Self> {
         Ok(Self {
-            zone: name.zone.map_or_else(|| Ok(default_zone.clone()), |zone| Zone::parse(zone, "TZ"))?,
-            day_start: name.day_start.map_or(Ok(0), parse_day_start)?,
-            fiscal: name.fiscal.map_or(Ok(FiscalStart { month: 1, day: 1 }), parse_fiscal)?,
+            zone: zone.map_or_else(|| Ok(default_zone.clone()), |zone| Zone::parse(zone, "TZ"))?,
+            day_start: day_start.map_or(Ok(0), parse_day_start)?,
+            fiscal: fiscal.map_or(Ok(FiscalStart { month: 1, day: 1 }), parse_fiscal)?,
         })
     }
 
@@ -112,61 +125,20 @@ impl Calendar {
         self.fiscal_year(date) + i32::from((self.fiscal.month, self.fiscal.day) != (1, 1))
     }
 
+    /// The first day of a fiscal year's quarter, counted from 0. Quarter 4 is the first of the next year.
+    pub fn fiscal_quarter_start(&self, year: i32, quarter: u32) -> NaiveDate {
+        let first_day = NaiveDate::from_ymd_opt(year, self.fiscal.month, self.fiscal.day);
+        first_day.expect("every year has the day") + Months::new(3 * quarter)
+    }
+
+    /// Counted from 0.
+    pub fn fiscal_quarter(&self, date: NaiveDate) -> u32 {
+        (1..4).filter(|&quarter| self.fiscal_quarter_start(self.fiscal_year(date), quarter) <= date).count() as u32
+    }
+
     /// The local time at which a business date begins.
     pub fn opening(&self, date: NaiveDate) -> i64 {
         date.and_time(NaiveTime::MIN).and_utc().timestamp() + self.day_start
-    }
-
-    pub fn period(&self, fields: Fields, moment: &Moment) -> Option<Period> {
-        let unit = fields.unit()?;
-        if fields.contains(Fields::TIMESTAMP) {
-            return Some(Period { unit, start: moment.second, end: moment.second + 1, occurrence: None });
-        }
-        let local = moment.second + i64::from(moment.offset.local_minus_utc());
-        let around = |length: i64| (local - local.rem_euclid(length), local - local.rem_euclid(length) + length);
-        let (start, end) = match unit {
-            Unit::Second => around(1),
-            Unit::Minute => around(60),
-            Unit::Hour => around(3600),
-            // The prefix lasts as long as every one of its fields does. `%U` and `%W` also turn at New Year.
-            _ => fields
-                .iter()
-                .chain(fields.intersects(Fields::CALENDAR_WEEKS).then_some(Fields::YEAR))
-                .filter_map(|field| self.dates_sharing(field, moment.shown.date()))
-                .map(|(first, next)| (self.opening(first), self.opening(next)))
-                .reduce(|a, b| (a.0.max(b.0), a.1.min(b.1)))?,
-        };
-        Some(Period {
-            unit,
-            start: self.zone.first_at(start),
-            end: self.zone.finally_at(end),
-            occurrence: (!fields.intersects(Fields::YEARS)).then_some(start as u32),
-        })
-    }
-
-    /// The first date on which `field` has the value it has on `date`, and the first on which it has the next.
-    fn dates_sharing(&self, field: Fields, date: NaiveDate) -> Option<(NaiveDate, NaiveDate)> {
-        let months = |first_month: u32, length: u32| {
-            let first = NaiveDate::from_ymd_opt(date.year(), first_month, 1)?;
-            Some((first, first + chrono::Months::new(length)))
-        };
-        let week = |weekday| Some((date.week(weekday).first_day(), date.week(weekday).first_day() + Days::new(7)));
-        let years = |year: i32, first_day: &dyn Fn(i32) -> Option<NaiveDate>| first_day(year).zip(first_day(year + 1));
-        match field {
-            Fields::YEAR => months(1, 12),
-            Fields::QUARTER => months(date.month0() / 3 * 3 + 1, 3),
-            Fields::MONTH => months(date.month(), 1),
-            Fields::FISCAL_YEAR => {
-                years(self.fiscal_year(date), &|year| NaiveDate::from_ymd_opt(year, self.fiscal.month, self.fiscal.day))
-            }
-            Fields::ISO_YEAR => {
-                years(date.iso_week().year(), &|year| NaiveDate::from_isoywd_opt(year, 1, Weekday::Mon))
-            }
-            Fields::ISO_WEEK | Fields::MONDAY_WEEK => week(Weekday::Mon),
-            Fields::SUNDAY_WEEK => week(Weekday::Sun),
-            Fields::DAY | Fields::DAY_OF_YEAR | Fields::WEEKDAY => Some((date, date + Days::new(1))),
-            _ => None,
-        }
     }
 }
 

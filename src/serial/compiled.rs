@@ -1,4 +1,4 @@
-//! A template with its calendar and `FORMAT`: checked once, cached, and rendered once a second.
+//! The outline of a template with its calendar and `FORMAT`: checked once, cached, and rendered once a second.
 
 use std::cell::{Ref, RefCell};
 use std::ops::Range;
@@ -10,22 +10,23 @@ use super::calendar::{Calendar, Period, Time, Unit};
 use super::check::Check;
 use super::error::{Result, invalid};
 use super::fields::Fields;
-use super::pattern::{Pattern, Placeholder, Rendered};
+use super::pattern::{Dates, Literals, Pattern, Placeholder};
+use super::period;
 use super::request::Name;
 use super::zone::Zone;
 
-/// Roughly the most bytes that the cache holds.
+/// Roughly the most bytes that the cache holds. Past that it starts again.
 const CACHE_BYTES: usize = 16 << 20;
-/// A full cache takes nothing new for this many misses, and then starts again.
-const MISSES_WHEN_FULL: u32 = 1_000_000;
 
-/// What calls have in common when they differ only in the heads and tails of their patterns.
+/// What calls have in common when their patterns differ only in literal text.
 pub(super) struct CompiledTemplate {
     pub calendar: Calendar,
     pub template: Pattern,
-    format: Option<Pattern>,
+    pub format: Option<Pattern>,
+    /// How many letters `%(letter)` prints; 0 without it.
+    pub letters: u8,
+    pub checks: Vec<Check>,
     pub fiscal_unused: bool,
-    pub needs_padded_counter: bool,
     /// The microseconds that its finest field lasts, a second at most.
     precision: i64,
     rendering: RefCell<Rendering>,
@@ -37,55 +38,56 @@ pub(super) struct Rendering {
     /// The microseconds that render alike.
     pub during: Range<i64>,
     pub period: Option<Period>,
-    pub prefix: Rendered,
-    pub printed: Rendered,
+    pub template: Dates,
+    pub format: Dates,
 }
 
 impl CompiledTemplate {
     #[cold]
     fn new(name: &Name, template: &[u8], format: Option<&[u8]>, default_zone: &Zone) -> Result<Self> {
-        let calendar = Calendar::new(name, default_zone)?;
+        let calendar = Calendar::new(name.zone, name.day_start, name.fiscal, default_zone)?;
         let template = Pattern::parse(template, "template")?;
         let format = format.map(|format| Pattern::parse(format, "FORMAT")).transpose()?;
         let fields = template.fields | format.as_ref().map_or(Fields::empty(), |format| format.fields);
 
         if template.placeholders().next().is_some() {
-            return Err(invalid!("template has %(n) or a check digit: move it to FORMAT"));
+            return Err(invalid!("template has %(n), %(letter) or a check digit: move it to FORMAT"));
         }
-        if fields.contains(Fields::FISCAL_YEAR) && name.fiscal.is_none() {
-            return Err(invalid!("fiscal year fields need the year's first day: add FISCAL mm-dd"));
+        if fields.intersects(Fields::FISCAL) && name.fiscal.is_none() {
+            return Err(invalid!("fiscal fields need the year's first day: add FISCAL mm-dd"));
         }
         template.fields.check_template(calendar.fiscal)?;
         if template.fields.unit() == Some(Unit::Hour) && calendar.day_start % 3600 != 0 {
             return Err(invalid!("DAYSTART would cut an hourly template's period in two: give a whole hour"));
         }
-        let mut needs_padded_counter = template.check_padding("template")?;
+        let (letters, checks) = format.as_ref().map(read_placeholders).transpose()?.unwrap_or_default();
         if let Some(format) = &format {
-            check_placeholders(format)?;
             format.fields.check_format(template.fields, calendar.fiscal)?;
-            needs_padded_counter = format.check_padding("FORMAT")?;
         }
         let precision = match () {
             () if fields.contains(Fields::MICROSECOND) => 1,
             () if fields.contains(Fields::MILLISECOND) => 1000,
             () => 1_000_000,
         };
+        let fiscal_unused = name.fiscal.is_some() && !fields.intersects(Fields::FISCAL);
         Ok(Self {
             calendar,
             template,
             format,
-            fiscal_unused: name.fiscal.is_some() && !fields.contains(Fields::FISCAL_YEAR),
-            needs_padded_counter,
+            letters,
+            checks,
+            fiscal_unused,
             precision,
             rendering: RefCell::default(),
         })
     }
 
+    /// Roughly the bytes that it holds.
     fn weight(&self) -> usize {
-        size_of::<Self>() + self.template.weight() + self.format.as_ref().map_or(0, Pattern::weight)
+        let pieces = self.template.pieces.len() + self.format.as_ref().map_or(0, |format| format.pieces.len());
+        size_of::<Self>() + pieces * 100
     }
 
-    #[inline(always)]
     pub fn at(&self, time: Time) -> Ref<'_, Rendering> {
         if !self.rendering.borrow().during.contains(&time.0) {
             self.render(Time(time.0 - time.0.rem_euclid(self.precision)), &mut self.rendering.borrow_mut());
@@ -96,38 +98,51 @@ impl CompiledTemplate {
     fn render(&self, time: Time, rendering: &mut Rendering) {
         let (moment, before) = (self.calendar.moment(time), std::mem::take(&mut rendering.during));
         if before.is_empty() || Time(before.start).second() != time.second() {
-            rendering.period = self.calendar.period(self.template.fields, &moment);
-            self.template.render(&self.calendar, &moment, &mut rendering.prefix);
+            rendering.period = period::around(&moment, self.template.fields, &self.calendar);
+            self.template.render(&self.calendar, &moment, &mut rendering.template);
         }
         if let Some(format) = &self.format {
-            format.render(&self.calendar, &moment, &mut rendering.printed);
+            format.render(&self.calendar, &moment, &mut rendering.format);
         }
         rendering.during = time.0..time.0 + self.precision;
     }
 }
 
-fn check_placeholders(format: &Pattern) -> Result<()> {
+/// The number of letters in a `FORMAT`, and its checks.
+fn read_placeholders(format: &Pattern) -> Result<(u8, Vec<Check>)> {
     if !format.placeholders().any(|placeholder| placeholder == Placeholder::Counter) {
         return Err(invalid!("FORMAT does not print the counter: add %(n)"));
     }
-    if format
-        .placeholders()
-        .skip_while(|&placeholder| placeholder != Placeholder::Check(Check::Rf))
-        .skip(1)
-        .any(|placeholder| placeholder != Placeholder::Counter)
-    {
-        return Err(invalid!("FORMAT has a check digit after %(rf), and each would depend on the other: remove one"));
+    let (mut letters, mut checks) = (0, Vec::new());
+    for placeholder in format.placeholders() {
+        match placeholder {
+            Placeholder::Counter => {}
+            Placeholder::Letters(_) if letters > 0 => {
+                return Err(invalid!("FORMAT has two %(letter) fields: use one %(letter2) or %(letter3)"));
+            }
+            Placeholder::Letters(count) => letters = count,
+            Placeholder::Check(_) if checks.contains(&Check::Rf) => {
+                return Err(invalid!(
+                    "FORMAT has a check digit after %(rf), and each would depend on the other: remove one"
+                ));
+            }
+            Placeholder::Check(check) if checks.contains(&Check::Mod36) && !check.reads_letters() => {
+                return Err(invalid!(
+                    "FORMAT has {check}, which reads only digits, after %(mod36), which can be a letter: remove one"
+                ));
+            }
+            Placeholder::Check(check) => checks.push(check),
+        }
     }
-    Ok(())
+    Ok((letters, checks))
 }
 
 #[derive(Default)]
 pub struct TemplateCache {
     default_zone: Zone,
-    cache: HashMap<Vec<u8>, Rc<CompiledTemplate>>,
+    compiled: HashMap<Vec<u8>, Rc<CompiledTemplate>>,
     weight: usize,
-    misses_when_full: u32,
-    cache_key: Vec<u8>,
+    key: Vec<u8>,
 }
 
 impl TemplateCache {
@@ -135,36 +150,45 @@ impl TemplateCache {
         Self { default_zone, ..Self::default() }
     }
 
-    /// Takes the middles of the template and the `FORMAT`.
-    #[inline(always)]
-    pub(super) fn get(&mut self, name: &Name, template: &[u8], format: Option<&[u8]>) -> Result<Rc<CompiledTemplate>> {
-        self.cache_key.clear();
-        for (tag, text) in (0..).zip([format, name.zone, name.day_start, name.fiscal]) {
-            if let Some(text) = text {
-                self.cache_key.extend_from_slice(&[tag, text.len() as u8, (text.len() >> 8) as u8]);
-                self.cache_key.extend_from_slice(text);
+    /// Also finds the literals of the template and of the `FORMAT`.
+    pub(super) fn get(
+        &mut self,
+        name: &Name,
+        format: Option<&[u8]>,
+        [in_template, in_format]: &mut [Literals; 2],
+    ) -> Result<Rc<CompiledTemplate>> {
+        // The key is its parts, each followed by its length and its tag, so no two calls' parts run together.
+        let key = &mut self.key;
+        let close = |key: &mut Vec<u8>, start: usize, tag: u8| {
+            let part = start..key.len();
+            key.extend_from_slice(&[part.len() as u8, (part.len() >> 8) as u8, tag]);
+            part
+        };
+        key.clear();
+        in_template.cut(name.template, "template", key)?;
+        let template = close(key, 0, 0);
+        let format = format.map(|format| {
+            let start = key.len();
+            in_format.cut(format, "FORMAT", key).map(|()| close(key, start, 1))
+        });
+        let format = format.transpose()?;
+        for (tag, option) in [(2, name.zone), (3, name.day_start), (4, name.fiscal)] {
+            if let Some(option) = option {
+                key.extend_from_slice(option);
+                close(key, key.len() - option.len(), tag);
             }
         }
-        // A middle is empty or starts with `%`, which is no tag.
-        self.cache_key.extend_from_slice(template);
-        match self.cache.get(self.cache_key.as_slice()) {
-            Some(compiled) => Ok(compiled.clone()),
-            None => {
-                CompiledTemplate::new(name, template, format, &self.default_zone).map(|compiled| self.keep(compiled))
-            }
-        }
-    }
 
-    fn keep(&mut self, compiled: CompiledTemplate) -> Rc<CompiledTemplate> {
-        let compiled = Rc::new(compiled);
-        if self.weight < CACHE_BYTES {
-            self.weight += compiled.weight() + 2 * self.cache_key.len();
-            self.cache.insert(self.cache_key.clone(), compiled.clone());
-        } else if self.misses_when_full < MISSES_WHEN_FULL {
-            self.misses_when_full += 1;
-        } else {
-            *self = Self::new(self.default_zone.clone());
+        if let Some(compiled) = self.compiled.get(key.as_slice()) {
+            return Ok(compiled.clone());
         }
-        compiled
+        let format = format.map(|format| &key[format]);
+        let compiled = Rc::new(CompiledTemplate::new(name, &key[template], format, &self.default_zone)?);
+        if self.weight > CACHE_BYTES {
+            (self.compiled, self.weight) = (HashMap::new(), 0);
+        }
+        self.weight += compiled.weight() + key.len();
+        self.compiled.insert(key.clone(), compiled.clone());
+        Ok(compiled)
     }
 }

@@ -20,7 +20,7 @@ pub struct Sequence {
     /// Digits to pad the counter to, 0 to 32.
     pub(super) width: u8,
     pub(super) on_full: OnFull,
-    /// The greatest value that prints within the width.
+    /// The last value that the width, `MAX` and the letters allow. `Series::prepare` sets it.
     pub(super) end: i64,
 }
 
@@ -53,14 +53,6 @@ impl Sequence {
         let last = first.checked_add(self.step.checked_mul(i64::from(count) - 1)?)?;
         self.limit().is_none_or(|limit| last <= limit).then_some((first, last))
     }
-
-    pub(super) fn printed(&self, value: i64) -> i64 {
-        if self.on_full != OnFull::Wrap || value <= self.end {
-            return value;
-        }
-        let per_round = (self.end - self.start) / self.step + 1;
-        self.start + (value - self.start) / self.step % per_round * self.step
-    }
 }
 
 /// Reads a counter's key as strictly as `INCR` does, since replicas apply `INCR` to it.
@@ -72,7 +64,6 @@ pub fn parse_stored(text: &[u8]) -> Option<i64> {
     }
 }
 
-#[inline(always)]
 pub fn parse_digits(text: &[u8]) -> Option<i64> {
     if text.is_empty() || text.len() > 19 {
         return None;

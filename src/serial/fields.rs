@@ -29,25 +29,30 @@ bitflags::bitflags! {
         const MILLISECOND = 1 << 18;
         const MICROSECOND = 1 << 19;
         const ZONE = 1 << 20;
+        const FISCAL_QUARTER = 1 << 21;
+        /// Comes with every year that is printed in more than its last digit.
+        const DECADE = 1 << 22;
     }
 }
 
 use Fields as F;
 
 impl Fields {
-    pub const YEARS: Self = F::YEAR.union(F::FISCAL_YEAR).union(F::ISO_YEAR);
+    pub const FISCAL: Self = F::FISCAL_YEAR.union(F::FISCAL_QUARTER);
+    const YEARS: Self = F::YEAR.union(F::FISCAL_YEAR).union(F::ISO_YEAR);
     pub const CALENDAR_WEEKS: Self = F::SUNDAY_WEEK.union(F::MONDAY_WEEK);
+    const QUARTERS: Self = F::QUARTER.union(F::FISCAL_QUARTER);
     const WEEKS: Self = F::CALENDAR_WEEKS.union(F::ISO_WEEK);
     const DAYS: Self = F::DAY.union(F::DAY_OF_YEAR).union(F::WEEKDAY);
-    const DATE: Self = F::YEARS.union(F::CENTURY).union(F::QUARTER).union(F::MONTH).union(F::WEEKS).union(F::DAYS);
+    const DATE: Self = F::YEARS.union(F::CENTURY).union(F::QUARTERS).union(F::MONTH).union(F::WEEKS).union(F::DAYS);
     const FRACTIONS: Self = F::MILLISECOND.union(F::MICROSECOND);
 
     pub fn of(item: &Item) -> Self {
         match item {
             Item::Numeric(numeric, _) => match numeric {
                 Numeric::YearDiv100 => F::CENTURY,
-                Numeric::Year | Numeric::YearMod100 => F::YEAR,
-                Numeric::IsoYear | Numeric::IsoYearMod100 => F::ISO_YEAR,
+                Numeric::Year | Numeric::YearMod100 => F::YEAR | F::DECADE,
+                Numeric::IsoYear | Numeric::IsoYearMod100 => F::ISO_YEAR | F::DECADE,
                 Numeric::Quarter => F::QUARTER,
                 Numeric::Month => F::MONTH,
                 Numeric::IsoWeek => F::ISO_WEEK,
@@ -91,7 +96,7 @@ impl Fields {
             (F::DAYS, Unit::Day),
             (F::WEEKS, Unit::Week),
             (F::MONTH, Unit::Month),
-            (F::QUARTER, Unit::Quarter),
+            (F::QUARTERS, Unit::Quarter),
             (F::YEARS, Unit::Year),
         ];
         finest_first.into_iter().find(|(fields, _)| self.intersects(*fields)).map(|(_, unit)| unit)
@@ -109,9 +114,12 @@ impl Fields {
         if self.contains(F::MONTH) {
             known |= F::QUARTER;
         }
-        let places_the_fiscal_turn = self.contains(F::MONTH | F::DAY)
-            || fiscal.day == 1
-                && (self.contains(F::MONTH) || self.contains(F::QUARTER) && fiscal.month % 3 == 1 || fiscal.month == 1);
+        let places_the_fiscal_quarter = self.contains(F::MONTH) && (fiscal.day == 1 || self.contains(F::DAY))
+            || self.intersects(F::QUARTERS) && fiscal.starts_a_quarter();
+        if places_the_fiscal_quarter {
+            known |= F::QUARTERS;
+        }
+        let places_the_fiscal_turn = places_the_fiscal_quarter || (fiscal.month, fiscal.day) == (1, 1);
         if places_the_fiscal_turn && self.intersects(F::YEAR | F::FISCAL_YEAR) {
             known |= F::YEAR | F::FISCAL_YEAR | F::CENTURY;
         }
@@ -148,8 +156,11 @@ impl Fields {
             return Err(invalid!(
                 "template has a hole between its units, so its prefix would come round again: add {missing}"
             ));
-        } else if self.contains(F::FISCAL_YEAR) && self.unit() != Some(Unit::Year) && lacks(F::YEAR) {
+        } else if self.contains(F::FISCAL_YEAR) && self.unit() != Some(Unit::Year) && lacks(F::YEAR | F::FISCAL_QUARTER)
+        {
             "has a period that can occur twice in one fiscal year: add %Y"
+        } else if self.intersection(F::DATE - F::CENTURY) == F::YEAR | F::FISCAL_QUARTER && !fiscal.starts_a_quarter() {
+            "has a fiscal quarter that can occur twice in one calendar year: use %(fystart) or %(fyend) for the year"
         } else {
             return Ok(());
         };
@@ -167,16 +178,16 @@ impl Fields {
                 || self.contains(F::MONTH | F::DAY)
                 || has(F::WEEKS) && has(F::WEEKDAY)
         };
-        if has(F::CENTURY) && lacks(F::YEAR) {
+        if has(F::CENTURY) && !known.contains(F::YEAR | F::DECADE) {
             Some("the year, %y")
         } else if has(F::DAYS) && !day_is_placed {
             Some(match () {
                 () if has(F::ISO_YEAR) => "the week, %V",
-                () if has(F::DAY) => "the month, %m (%M is minutes)",
+                () if has(F::DAY) => "the month, as in %m%d (%M is minutes)",
                 () => "the month and day, %m%d",
             })
         } else if has(F::MINUTE) && has(F::DATE) && lacks(F::HOUR) {
-            Some("the hour, %H (%M is minutes; the month is %m)")
+            Some("the hour, %H (%M is minutes and %D is a whole date; the month and day are %m%d)")
         } else if has(F::SECOND) && has(F::DATE | F::HOUR | F::HOUR_12) && lacks(F::MINUTE) {
             Some("the minute, %M")
         } else if has(F::HOUR | F::HOUR_12) && has(F::DATE) && lacks(F::DAYS) {

@@ -17,19 +17,17 @@ const TOKENS: [(&str, &str); 11] = [
     ("ss", "%S"),
 ];
 
-#[inline(always)]
-pub fn check(literal: &[u8], argument: &str) -> Result<()> {
-    // Every pattern has a doubled y or m. This test is all that most calls run, and it has no branch.
-    let doubled = literal
-        .iter()
-        .zip(literal.iter().skip(1))
-        .fold(false, |found, (&a, &b)| found | ((a == b) & ((a | 0x20 == b'y') | (a | 0x20 == b'm'))));
-    if doubled { search(literal, argument) } else { Ok(()) }
+/// Every pattern has a doubled y or m. This is all that most calls run. Without a branch it compares many bytes at
+/// once, which saves a 200-byte template over a tenth of a call.
+pub fn is_possible(text: &[u8]) -> bool {
+    let pairs = text.iter().zip(text.iter().skip(1));
+    pairs.fold(false, |found, (&a, &b)| found | ((a == b) & ((a | 0x20 == b'y') | (a | 0x20 == b'm'))))
 }
 
+/// `is_whole` tells that the literal is all of its template.
 #[cold]
-fn search(literal: &[u8], argument: &str) -> Result<()> {
-    match (0..literal.len()).find_map(|start| pattern_at(literal, start)) {
+pub fn check(literal: &[u8], is_whole: bool, argument: &str) -> Result<()> {
+    match (0..literal.len()).find_map(|start| pattern_at(literal, start, is_whole)) {
         Some((found, spelling)) => Err(invalid!(
             "{argument} has the Java date pattern {}, which would print as letters: write {spelling}",
             Quoted(found)
@@ -38,9 +36,8 @@ fn search(literal: &[u8], argument: &str) -> Result<()> {
     }
 }
 
-/// The pattern that starts here, with its `%` spelling. Words and random ids have doubled letters too,
-/// so the shorter the run of tokens, the more it has to stand apart.
-fn pattern_at(text: &[u8], start: usize) -> Option<(&[u8], String)> {
+/// The pattern that starts here, with its `%` spelling.
+fn pattern_at(text: &[u8], start: usize, is_whole: bool) -> Option<(&[u8], String)> {
     let (mut end, mut spelling, mut fields) = (start, String::new(), Vec::new());
     loop {
         let separated = end > start && text.get(end).is_some_and(|byte| b"-/.:_ ".contains(byte));
@@ -57,16 +54,37 @@ fn pattern_at(text: &[u8], start: usize) -> Option<(&[u8], String)> {
         fields.push(field);
         end = at + token.len();
     }
-    let ends_a_word = !text.get(end).is_some_and(u8::is_ascii_alphanumeric);
     let braced = start > 0 && text[start - 1] == b'{' && text.get(end) == Some(&b'}');
-    let is_pattern = match fields[..] {
+    let is_date = match fields[..] {
         [] => false,
-        ["%Y"] => ends_a_word,
-        [only] => braced && only == "%y",
-        [a, b] => {
-            [a, b].iter().any(|field| ["%m", "%M", "%b"].contains(field)) && (ends_a_word || a == "%Y" || b == "%Y")
-        }
+        [only] => only == "%Y" || only == "%y" && braced,
+        [a, b] => [a, b].iter().any(|field| ["%m", "%M", "%b"].contains(field)),
         _ => true,
     };
-    is_pattern.then(|| (&text[start..end], spelling))
+    (is_date && stands_out(text, start, end, is_whole)).then(|| (&text[start..end], spelling))
+}
+
+/// Names and random ids have doubled letters too, so the shorter a run of tokens, the more it has to stand apart.
+/// In doubt it passes: a pattern shows in the very first number, while a refused name stops one tenant much later.
+fn stands_out(text: &[u8], start: usize, end: usize, is_whole: bool) -> bool {
+    let run = &text[start..end];
+    let before = text[..start].rsplit(|byte| !byte.is_ascii_alphanumeric()).next().unwrap_or_default();
+    let ends_a_word = !text.get(end).is_some_and(u8::is_ascii_alphanumeric);
+
+    let is_mixed = run.iter().any(u8::is_ascii_lowercase) && run.iter().any(u8::is_ascii_uppercase);
+    let after_capitals = before.iter().all(u8::is_ascii_uppercase);
+    let after_a_word = before.iter().all(u8::is_ascii_alphabetic) && before.iter().skip(1).all(u8::is_ascii_lowercase);
+    // As in ORDyyyy, ORDMMdd and OrderyyMM.
+    let case_changes = after_capitals && run.iter().any(u8::is_ascii_lowercase) || after_a_word && is_mixed;
+    // As in Emmyy and Ayyyy.
+    let starts_a_name = matches!(before, [b'A' | b'E' | b'I' | b'U']) && !is_mixed;
+    let starts_apart = before.is_empty() || before.len() <= 8 && case_changes && !starts_a_name;
+    // As in INVYYMM.
+    let follows_a_code = is_whole && start <= 3 && after_capitals && run.starts_with(b"YY");
+
+    match run.iter().filter(|byte| byte.is_ascii_alphabetic()).count() {
+        8.. => true,
+        6.. => starts_apart || ends_a_word && !run.starts_with(b"mmyy"),
+        _ => ends_a_word && (starts_apart || follows_a_code),
+    }
 }

@@ -25,7 +25,6 @@ fn check_tag(template: &[u8]) -> Result<()> {
 }
 
 /// The counter's key: the prefix, or else what this writes into `room`.
-#[inline(always)]
 pub fn counter<'a>(room: &'a mut Vec<u8>, prefix: &'a [u8], template: &[u8], cluster: bool) -> Result<&'a [u8]> {
     if prefix.starts_with(TOKENS) {
         return Err(invalid!("template starts with seqno:once:, which is kept for ONCE tokens: choose another prefix"));

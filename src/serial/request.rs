@@ -1,15 +1,18 @@
 //! A command's arguments, read into checked values. Nothing is copied.
 
+use super::alphabet;
 use super::counter::{OnFull, Sequence, Ttl, parse_digits};
 use super::error::{Quoted, Result, invalid};
+use super::scramble::Key;
 
 const MAX_TEXT: usize = 256;
+const LEAST_SECRET: usize = 16;
 const MAX_COUNT: i64 = 10_000;
 /// A hundred years.
 const MAX_SECONDS: i64 = 36_525 * 86_400;
 
 /// Every option, with the names of its values. The calendar options come first.
-pub const OPTIONS: [(&str, &[&str]); 11] = [
+pub const OPTIONS: [(&str, &[&str]); 14] = [
     ("TZ", &["zone"]),
     ("AT", &["when"]),
     ("DAYSTART", &["hh:mm"]),
@@ -18,7 +21,10 @@ pub const OPTIONS: [(&str, &[&str]); 11] = [
     ("COUNT", &["n"]),
     ("START", &["n"]),
     ("STEP", &["n"]),
+    ("MAX", &["n"]),
     ("ONFULL", &["ERROR|GROW|WRAP"]),
+    ("ALPHABET", &["text"]),
+    ("SCRAMBLE", &["secret"]),
     ("ONCE", &["token", "seconds"]),
     ("EXACT", &[]),
 ];
@@ -65,15 +71,34 @@ impl Default for Terms {
 }
 
 /// The arguments of `SEQNO.NEXT` and `SEQNO.PEEK`.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Request<'a> {
     pub name: Name<'a>,
     pub terms: Terms,
     pub format: Option<&'a [u8]>,
+    pub(super) max: Option<i64>,
+    pub(super) alphabet: Option<&'a [u8]>,
+    pub(super) secret: Option<&'a [u8]>,
+    /// `START` and `MAX` as given. They are read last, when the alphabet is known.
+    range: [Option<&'a [u8]>; 2],
+}
+
+/// For an argument that is not what belongs in its place. One that is long enough may be a secret that has slipped.
+fn misplaced(text: &[u8]) -> String {
+    if text.len() < LEAST_SECRET { Quoted(text).to_string() } else { format!("a text of {} bytes", text.len()) }
+}
+
+fn parse_number(text: &[u8], argument: &str, least: i64, most: i64) -> Result<i64> {
+    let number = match text {
+        [b'-', digits @ ..] => parse_digits(digits).map(|number| -number),
+        _ => parse_digits(text),
+    };
+    number
+        .filter(|number| (least..=most).contains(number))
+        .ok_or_else(|| invalid!("{argument} must be a whole number from {least} to {most}, not {}", misplaced(text)))
 }
 
 pub trait Args<'a>: ExactSizeIterator<Item = &'a [u8]> {
-    #[inline(always)]
     fn take_text(&mut self, argument: &str) -> Result<&'a [u8]> {
         match self.next() {
             Some(text) if text.len() <= MAX_TEXT => Ok(text),
@@ -82,19 +107,10 @@ pub trait Args<'a>: ExactSizeIterator<Item = &'a [u8]> {
         }
     }
 
-    #[inline(always)]
     fn take_number(&mut self, argument: &str, least: i64, most: i64) -> Result<i64> {
-        let text = self.take_text(argument)?;
-        let number = match text {
-            [b'-', digits @ ..] => parse_digits(digits).map(|number| -number),
-            _ => parse_digits(text),
-        };
-        number
-            .filter(|number| (least..=most).contains(number))
-            .ok_or_else(|| invalid!("{argument} must be a whole number from {least} to {most}, not {}", Quoted(text)))
+        parse_number(self.take_text(argument)?, argument, least, most)
     }
 
-    #[inline(always)]
     fn take_template(&mut self) -> Result<&'a [u8]> {
         let template = self.take_text("template")?;
         let blank = |text: &str| text.chars().all(char::is_whitespace);
@@ -104,7 +120,6 @@ pub trait Args<'a>: ExactSizeIterator<Item = &'a [u8]> {
         Ok(template)
     }
 
-    #[inline(always)]
     fn take_ttl(&mut self) -> Result<Ttl> {
         Ok(Ttl(Some(self.take_number("ttl", -1, MAX_SECONDS)?).filter(|&seconds| seconds > 0)))
     }
@@ -123,24 +138,42 @@ impl<'a> Name<'a> {
 }
 
 impl<'a> Request<'a> {
-    #[inline(always)]
     pub fn parse(args: &mut impl Args<'a>) -> Result<Self> {
         let mut request = Self::default();
         request.name.template = args.take_template()?;
         request.terms.sequence.width = args.take_number("width", 0, 32)? as u8;
         request.terms.ttl = args.take_ttl()?;
         request.read_options(args, &OPTIONS)?;
+        if let Some(start) = request.range[0] {
+            request.terms.sequence.start = request.parse_value(start, "START")?;
+        }
+        request.max = request.range[1].map(|max| request.parse_value(max, "MAX")).transpose()?;
         Ok(request)
     }
 
-    #[inline(always)]
+    /// A value of the counter is decimal. Leading zeros suggest that it was copied from a printed number.
+    fn parse_value(&self, text: &[u8], argument: &str) -> Result<i64> {
+        let decimal = parse_number(text, argument, 0, i64::MAX);
+        match self.alphabet.and_then(|alphabet| alphabet::read(alphabet, text)) {
+            Some(value) if decimal.is_err() || text.len() > 1 && text[0] == b'0' && decimal != Ok(value) => {
+                Err(invalid!(
+                    "{argument} {} is written in the ALPHABET, and must be decimal: give {argument} {value}",
+                    Quoted(text)
+                ))
+            }
+            _ => decimal,
+        }
+    }
+
     fn read_options(&mut self, args: &mut impl Args<'a>, allowed: &[(&str, &[&str])]) -> Result<()> {
         let mut seen = 0_u16;
         while let Some(word) = args.next() {
             let Some(index) = allowed.iter().position(|(option, _)| option.as_bytes().eq_ignore_ascii_case(word))
             else {
                 let names: Vec<_> = allowed.iter().map(|(option, _)| *option).collect();
-                return Err(invalid!("{} is not an option of this command: use {}", Quoted(word), names.join(", ")));
+                // It may be the rest of a secret with a space in it.
+                let word = if self.secret.is_some() { "a word after the secret".into() } else { misplaced(word) };
+                return Err(invalid!("{word} is not an option of this command: use {}", names.join(", ")));
             };
             if seen & 1 << index != 0 {
                 return Err(invalid!("{} is given twice: give it once", allowed[index].0));
@@ -159,7 +192,8 @@ impl<'a> Request<'a> {
             "FISCAL" => self.name.fiscal = Some(args.take_text(option)?),
             "FORMAT" => self.format = Some(args.take_text(option)?),
             "COUNT" => self.terms.count = Some(args.take_number(option, 1, MAX_COUNT)? as u32),
-            "START" => self.terms.sequence.start = args.take_number(option, 0, i64::MAX)?,
+            "START" => self.range[0] = Some(args.take_text(option)?),
+            "MAX" => self.range[1] = Some(args.take_text(option)?),
             "STEP" => self.terms.sequence.step = args.take_number(option, 1, i64::MAX)?,
             "ONFULL" => {
                 let word = args.take_text(option)?;
@@ -167,6 +201,14 @@ impl<'a> Request<'a> {
                 let choice = choices.iter().find(|(name, _)| name.as_bytes().eq_ignore_ascii_case(word));
                 self.terms.sequence.on_full =
                     choice.ok_or_else(|| invalid!("ONFULL must be ERROR, GROW or WRAP, not {}", Quoted(word)))?.1;
+            }
+            "ALPHABET" => alphabet::check(self.alphabet.insert(args.take_text(option)?))?,
+            "SCRAMBLE" => {
+                if self.secret.insert(args.take_text("SCRAMBLE secret")?).len() < LEAST_SECRET {
+                    return Err(invalid!(
+                        "SCRAMBLE secret is too short: give {LEAST_SECRET} to {MAX_TEXT} random bytes"
+                    ));
+                }
             }
             "ONCE" => {
                 if !is_token(args.take_text("ONCE token")?) {
@@ -196,6 +238,14 @@ impl<'a> Request<'a> {
         let chain = |digest: u64, text: Option<&[u8]>| {
             text.map_or(digest.rotate_left(1), |text| xxh3_64_with_seed(text, digest))
         };
-        texts.into_iter().fold(of_numbers, chain).to_le_bytes()
+        let digest = texts.into_iter().fold(of_numbers, chain);
+
+        // These count only where one is given, so that the tokens of a release without them still match.
+        let (max, secret) =
+            (self.max.map(i64::to_le_bytes), self.secret.map(|secret| Key::new(secret).digest.to_le_bytes()));
+        match [max.as_ref().map(|max| &max[..]), self.alphabet, secret.as_ref().map(|secret| &secret[..])] {
+            [None, None, None] => digest.to_le_bytes(),
+            texts => texts.into_iter().fold(digest, chain).to_le_bytes(),
+        }
     }
 }

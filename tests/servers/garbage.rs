@@ -3,10 +3,11 @@
 use crate::harness::{Server, debug_library, knob};
 
 const PIECES: &str = "%Y %m %d %H %M %S %F %T %G %V %j %W %s %n %-d %e %z %Z %+ %c %3f %% % %( %(n) %(luhn) %(rf) %(s10) %(mod97) \
-    %(fystart) %(fyend2) A b: { } {t} 销 \0 \r\n yyyy MM 7";
+    %(be97) %(fi731) %(damm) %(verhoeff) %(mod36) %(letter) %(letter3) %(roman) %(monthletter) %^b %^ %(year1) %(year-2027) \
+    %(year+2147483647) %(fq) %(fystart) %(fyend2) A b: { } {t} 销 \0 \r\n yyyy MM 7";
 const NUMBERS: &str =
     "-1 0 1 1 2 4 8 32 33 60 10000 3155760000 9223372036854775806 9223372036854775807 9223372036854775808 x";
-const OPTIONS: [(&str, &str); 10] = [
+const OPTIONS: [(&str, &str); 14] = [
     ("TZ", "UTC Asia/Kolkata America/Nuuk Pacific/Apia +18:00 -18:00 nowhere"),
     (
         "AT",
@@ -20,6 +21,10 @@ const OPTIONS: [(&str, &str); 10] = [
     ("STEP", NUMBERS),
     ("ONFULL", "ERROR GROW WRAP x"),
     ("ONCE", "a b c"),
+    ("MAX", NUMBERS),
+    ("ALPHABET", "01 0123456789ABCDEF IVX-% AA x"),
+    ("SCRAMBLE", "0123456789abcdef fedcba9876543210 x"),
+    ("EXACT", "-"),
 ];
 
 fn command(random: &mut fastrand::Rng) -> Vec<Vec<u8>> {
@@ -38,13 +43,14 @@ fn command(random: &mut fastrand::Rng) -> Vec<Vec<u8>> {
     };
     args.extend((0..numbers).map(|_| pick(random, NUMBERS)));
     for (option, values) in options {
-        if random.u32(..6) == 0 {
+        if random.u32(..9) == 0 {
             let value = if values.is_empty() {
                 [pattern(random), b"%(n)".to_vec(), pattern(random)].concat()
             } else {
                 pick(random, values)
             };
-            args.extend([option.as_bytes().to_vec(), value]);
+            args.push(option.as_bytes().to_vec());
+            args.extend((*option != "EXACT").then_some(value));
             args.extend((*option == "ONCE").then(|| pick(random, NUMBERS)));
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::harness::{Server, debug_library, knob, words};
 
-const TEMPLATES: [&str; 14] = [
+const TEMPLATES: [&str; 17] = [
     "",
     "%Y",
     "%y%q",
@@ -19,8 +19,11 @@ const TEMPLATES: [&str; 14] = [
     "%(fyend2)%m",
     "%Y%m%-d",
     "%Y%d",
+    "%(year+543)%(roman)",
+    "%(year1)%^b",
+    "%(fystart)%(fq)",
 ];
-const FORMATS: [&str; 12] = [
+const FORMATS: [&str; 15] = [
     "%F%R%(n)",
     "%(n)/%F",
     "%Y%m%(n)",
@@ -33,6 +36,9 @@ const FORMATS: [&str; 12] = [
     "%(fyend)%m%d%H%(n)%(gs1)",
     "%Y%(n)%(s10)",
     "%y%W%(n)",
+    "%F%R%(letter)%(n)%(mod36)",
+    "%(n)%(roman)%(letter3)%d%(year-1911)",
+    "%F%H%(n)%(verhoeff)",
 ];
 
 fn pick<'a>(random: &mut fastrand::Rng, choices: &[&'a str]) -> &'a str {
@@ -55,8 +61,15 @@ fn random_arguments(random: &mut fastrand::Rng, template: &str) -> String {
     ] {
         options.extend((random.u32(..3) == 0).then(|| format!("{option} {}", pick(random, values))));
     }
+    for (option, values) in [
+        ("MAX", &["9", "99", "900000"][..]),
+        ("ALPHABET", &["01", "9876543210", "0123456789ABCDEFGHJKMNPQRSTVWXYZ"]),
+        ("SCRAMBLE", &["correct-horse-battery"]),
+    ] {
+        options.extend((random.u32(..6) == 0).then(|| format!("{option} {}", pick(random, values))));
+    }
     random.shuffle(&mut options);
-    format!("{} {} {}", pick(random, &["0", "1", "2", "4"]), pick(random, &["-1", "60"]), options.join(" "))
+    format!("{} {} {}", pick(random, &["0", "1", "2", "4", "6", "8"]), pick(random, &["-1", "60"]), options.join(" "))
 }
 
 #[test]
@@ -65,6 +78,8 @@ fn options_work_together_or_are_refused() {
     server.library = Some(debug_library());
     let (server, mut random) = (server.started(), fastrand::Rng::with_seed(knob("SEED", 4)));
     let (mut client, mut served, mut refused) = (server.client(), 0, 0);
+    let mut twin = server.client();
+    twin.call("SELECT 1");
     for case in 0..knob("CASES", 400) {
         let template = pick(&mut random, &TEMPLATES);
         let (arguments, mut seen) = (random_arguments(&mut random, template), HashSet::new());
@@ -74,18 +89,16 @@ fn options_work_together_or_are_refused() {
                 (pick(&mut random, &["01", "04", "11", "12"]), pick(&mut random, &["01", "05", "11", "30"]));
             let at =
                 format!("AT {}-{month}-{day}T{}:30:00", random.u32(2028..2030), pick(&mut random, &["00", "04", "23"]));
-            let call = |verb: &str, twin: &str, more: &str| {
-                words(&format!("SEQNO.{verb} {twin}{case}:{template} {arguments} {at} {more}"))
-            };
+            let call =
+                |verb: &str, more: &str| words(&format!("SEQNO.{verb} a{case}:{template} {arguments} {at} {more}"));
             let count = random.usize(1..=12);
             let options =
                 format!("COUNT {count} {}", if random.bool() { format!("ONCE {round} 600") } else { String::new() });
 
             let state = || words("INFO persistence");
-            let replies =
-                client.pipeline([state(), call("PEEK", "a", &options), state(), call("NEXT", "a", &options), state()]);
+            let replies = client.pipeline([state(), call("PEEK", &options), state(), call("NEXT", &options), state()]);
             let changes = |at: usize| replies[at].lines().find(|line| line.starts_with("rdb_changes")).unwrap();
-            let (peeked, batch, context) = (&replies[1], &replies[3], call("NEXT", "a", &options).join(" "));
+            let (peeked, batch, context) = (&replies[1], &replies[3], call("NEXT", &options).join(" "));
             assert_eq!((peeked, changes(0)), (batch, changes(2)), "{context}");
             assert!(!batch.contains("internal"), "{context}: {batch}");
             if batch.starts_with('-') {
@@ -93,9 +106,8 @@ fn options_work_together_or_are_refused() {
                 refused += 1;
                 continue;
             }
-            // A twin counter that meets only single calls, and none that fail.
-            let singles = client.pipeline(vec![call("NEXT", "b", ""); count]).join(" ");
-            assert_eq!(singles.replace(&format!("b{case}:"), &format!("a{case}:")), *batch, "{context}");
+            // A twin counter, in another database, that meets only single calls, and none that fail.
+            assert_eq!(twin.pipeline(vec![call("NEXT", ""); count]).join(" "), *batch, "{context}");
             for number in words(batch) {
                 assert!(seen.insert(number.clone()) || arguments.contains("WRAP"), "{context} repeated {number}");
             }

@@ -32,6 +32,28 @@ fn templates_that_would_repeat_or_misprint_are_refused() {
          INV/YYYY/ 4 -1 => write %Y
          %Y-MMdd-%H 4 -1 => write %m%d
          %Y%M%d 4 -1 => hole & %m & %M is minutes
+         ORD%Y%M%D 4 -1 => hole & %m%d
+         ORD%y-%M-%D 4 -1 => hole & %m%d
+         ORD%Y%m%d%06d 4 -1 => '%06d' & width argument
+         ORD%4d 4 -1 => '%4d' & width argument
+         ORD%010lu 4 -1 => width argument
+         %(year1)%d 4 -1 => hole & %m
+         %(year+543)%V 4 -1 => ISO week
+         %C%(year1) 4 -1 => hole
+         %(roman)%H 4 -1 => hole & %d
+         %G%(monthletter) 4 -1 => week-year
+         %(fq) 4 -1 => FISCAL
+         %(fystart)%(fq)%d 4 -1 FISCAL 04-01 => hole & %m
+         %Y%(fq) 4 -1 FISCAL 02-01 => twice & %(fystart)
+         %(year-2018)%-m 4 -1 => unpadded
+         R%(year-2018) 0 -1 => unpadded
+         %Y%(roman) 0 -1 ALPHABET IJK => %(roman) & width 0
+         %Y%(roman)X 2 -1 ALPHABET 0X ONFULL GROW => %(roman) & GROW
+         %Y%-m- 0 -1 ALPHABET 01- FORMAT %(n)-%-m/%Y => separator
+         A%(year+) 4 -1 => '%(year+)'
+         A%(year543) 4 -1 => '%(year543)'
+         A%^Y 4 -1 => '%^Y'
+         A%(letter) 4 -1 => FORMAT
          %Y%d 4 -1 => hole & %m
          %Y%m%d%M 4 -1 => hole & %H
          %F%H%S 4 -1 => hole & %M
@@ -67,6 +89,8 @@ fn templates_that_only_look_suspect_are_accepted() {
     Server::start("").expect(
         "SEQNO.NEXT SUMMER-COMMITTEE-ADDRESS-DUMMY- 1 -1 => SUMMER-COMMITTEE-ADDRESS-DUMMY-1
          SEQNO.NEXT t:01HYYMMX7: 1 -1 => t:01HYYMMX7:1
+         SEQNO.NEXT tenant:sammyy:%Y 4 -1 => tenant:sammyy:20270001
+         SEQNO.NEXT %Y%(roman)- 0 -1 ALPHABET IVX => 2027I-V
          SEQNO.NEXT T%m%d 1 -1 => T01021
          SEQNO.NEXT %Y/%-m/%-d/ 0 -1 => 2027/1/2/1
          SEQNO.NEXT %Y%m%-d 2 -1 => 202701201
@@ -96,6 +120,40 @@ fn bad_numbers_and_options_are_refused_by_name() {
          4 -1 COUNT 9223372036854775808 => COUNT
          4 -1 START -1 => START
          4 -1 START 10000 => START & width 4
+         4 -1 MAX 10000 => MAX 10000 & width 4
+         4 -1 START 7 MAX 6 => MAX 6 & START 7
+         4 -1 MAX 0 => MAX 0 & START 1
+         4 -1 MAX 9 ONFULL GROW => MAX & GROW
+         4 -1 ALPHABET A => ALPHABET & 2 to 64
+         4 -1 ALPHABET 0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz+/= => 2 to 64
+         4 -1 ALPHABET \"AB \" => ALPHABET & space
+         4 -1 ALPHABET AÄ => ASCII
+         4 -1 ALPHABET ABCA => 'A' twice
+         4 -1 ALPHABET A-Z => range
+         4 -1 ALPHABET 0-9A-F => range
+         4 -1 START 00FF ALPHABET 0123456789ABCDEF => '00FF' & START 255
+         4 -1 ALPHABET 0123456789ABCDEF START 0100 => '0100' & START 256
+         4 -1 ALPHABET 0123456789ABCDEF MAX FFF => MAX 4095
+         2 -1 ALPHABET 01 START 4 => START 4 & width 2
+         4 -1 ALPHABET 0123456789X FORMAT %(n)%(luhn) => %(luhn) & letter & %(mod36)
+         4 -1 ALPHABET 01+ FORMAT %(n)%(mod36) => %(mod36) & punctuation
+         4 -1 FORMAT %(letter)%(n)%(damm) => %(damm) & letter
+         4 -1 FORMAT %(n)%(mod36)%(be97) => %(be97) & after %(mod36)
+         4 -1 FORMAT %(mod36)%(n) => before %(mod36)
+         4 -1 FORMAT %(n)%(be97) => %(be97) & exactly 10
+         4 -1 FORMAT %(letter)%(letter)%(n) => %(letter2)
+         4 -1 FORMAT %(letter) => %(n)
+         0 -1 FORMAT %(letter)%(n) => %(letter) & width 0
+         4 -1 FORMAT %Y%(n:6) => '%(n:6)' & width argument
+         4 -1 FORMAT %(year1)%(n) => periods apart
+         6 -1 SCRAMBLE fifteen-letters => SCRAMBLE & 16 to 256
+         5 -1 SCRAMBLE 0123456789abcdef => SCRAMBLE & million & width 5
+         0 -1 SCRAMBLE 0123456789abcdef => SCRAMBLE & million & width 0
+         6 -1 SCRAMBLE 0123456789abcdef ALPHABET 01234567 => SCRAMBLE & million
+         6 -1 SCRAMBLE 0123456789abcdef ONFULL GROW => SCRAMBLE & GROW
+         6 -1 SCRAMBLE 0123456789abcdef MAX 999 => SCRAMBLE & at least 1000
+         6 -1 SCRAMBLE 0123456789abcdef MAX 1000 COUNT 1000 => COUNT & at most
+         4 -1 EXACT exact => EXACT is given twice
          4 -1 STEP 0 => STEP
          4 -1 ONFULL RESET => ONFULL & WRAP
          4 -1 ONCE t => ONCE seconds
@@ -180,6 +238,9 @@ fn hostile_bytes_in_any_other_argument_are_refused_and_use_no_number() {
         "NEXT A%Y 4 -1 COUNT ?",
         "NEXT A%Y 4 -1 START ?",
         "NEXT A%Y 4 -1 STEP ?",
+        "NEXT A%Y 4 -1 MAX ?",
+        "NEXT A%Y 4 -1 ALPHABET ?",
+        "NEXT A%Y 4 -1 SCRAMBLE ?",
         "NEXT A%Y 4 -1 ONFULL ?",
         "NEXT A%Y 4 -1 ONCE t ?",
         "SEED A%Y ? -1",
