@@ -130,12 +130,16 @@ impl Series {
         };
         let mend = match () {
             () if terms.sequence.limit().is_none() => "use a new template",
-            () if style.is_scrambled() => "a scrambled range cannot change, so go on under another prefix",
+            () if style.is_scrambled() => {
+                "a scrambled range cannot change, so use a new template that prints another prefix"
+            }
             () if style.letters == 0 && style.max.is_some() => "give the START and MAX of a new range",
-            () if !self.compiled().checks.is_empty() => "a longer code may not be valid, so go on under another prefix",
+            () if !self.compiled().checks.is_empty() => {
+                "a longer code may not be valid, so use a new template that prints another prefix"
+            }
             () if style.letters == 0 => "raise the width, or add ONFULL GROW",
             () if style.letters < 3 => "print one more, with %(letter2) or %(letter3)",
-            () => "go on under another prefix",
+            () => "use a new template that prints another prefix",
         };
         let next =
             self.period().map(|period| format!("; the next period starts at {}", self.calendar().rfc3339(period.end)));
