@@ -41,6 +41,11 @@ impl Sequence {
         self.width > 0 && self.on_full != OnFull::Grow
     }
 
+    /// How many values there are up to `end`. The start always counts.
+    pub(super) fn values_to(&self, end: i64) -> u64 {
+        ((end - self.start).max(0) / self.step) as u64 + 1
+    }
+
     /// The first and the last of the next `count` values above `current`, if all of them fit.
     pub fn after(&self, current: i64, count: u32) -> Option<(i64, i64)> {
         let first = if current < self.start {

@@ -17,16 +17,17 @@ const TOKENS: [(&str, &str); 11] = [
     ("ss", "%S"),
 ];
 
-/// Every pattern has a doubled y or m. This is all that most calls run. Without a branch it compares many bytes at
-/// once, which saves a 200-byte template over a tenth of a call.
-pub fn is_possible(text: &[u8]) -> bool {
-    let pairs = text.iter().zip(text.iter().skip(1));
-    pairs.fold(false, |found, (&a, &b)| found | ((a == b) & ((a | 0x20 == b'y') | (a | 0x20 == b'm'))))
+/// `is_whole` tells that the literal is all of its template.
+pub fn check(literal: &[u8], is_whole: bool, argument: &str) -> Result<()> {
+    // Every pattern has a doubled y or m. This test is all that most calls run. Without a branch it compares many
+    // bytes at once, which saves a 200-byte template a tenth of a call.
+    let pairs = literal.iter().zip(literal.iter().skip(1));
+    let doubled = pairs.fold(false, |found, (&a, &b)| found | ((a == b) & ((a | 0x20 == b'y') | (a | 0x20 == b'm'))));
+    if doubled { search(literal, is_whole, argument) } else { Ok(()) }
 }
 
-/// `is_whole` tells that the literal is all of its template.
 #[cold]
-pub fn check(literal: &[u8], is_whole: bool, argument: &str) -> Result<()> {
+fn search(literal: &[u8], is_whole: bool, argument: &str) -> Result<()> {
     match (0..literal.len()).find_map(|start| pattern_at(literal, start, is_whole)) {
         Some((found, spelling)) => Err(invalid!(
             "{argument} has the Java date pattern {}, which would print as letters: write {spelling}",

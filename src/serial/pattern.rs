@@ -35,12 +35,10 @@ impl Literals {
                 outline.extend_from_slice(&text[start..at]);
             } else {
                 at = memchr::memchr(b'%', &text[at..]).map_or(text.len(), |len| at + len);
+                java::check(&text[start..at], at - start == text.len(), argument)?;
                 outline.push(LITERAL);
                 self.0.push(start..at);
             }
-        }
-        if java::is_possible(text) {
-            self.of(text).try_for_each(|literal| java::check(literal, literal.len() == text.len(), argument))?;
         }
         Ok(())
     }

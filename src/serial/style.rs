@@ -5,6 +5,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::alphabet::{self, Kinds, LETTERS};
 use super::counter::{OnFull, Sequence};
 use super::error::{Result, invalid};
+use super::pattern::append;
 use super::request::Request;
 use super::scramble::{Key, LEAST_DOMAIN, Order};
 
@@ -31,9 +32,6 @@ pub struct Style {
     pub max: Option<i64>,
     /// The greatest value of the digits.
     top: i64,
-    /// How many values one round of the digits has, and how many all rounds have.
-    per_round: u64,
-    values: u64,
     order: Option<Order>,
     /// The last secret, since tenants tend to share one and its key takes two hashes.
     known_secret: Option<(Vec<u8>, Key)>,
@@ -50,12 +48,10 @@ impl Style {
         check_range(request, letters, widest)?;
 
         self.alphabet.clear();
-        self.alphabet.extend(request.alphabet.into_iter().flatten());
+        append(&mut self.alphabet, request.alphabet.unwrap_or_default());
         (self.letters, self.max, self.top) = (letters, request.max, request.max.unwrap_or(widest));
-        let values_to = |end: i64| ((end - start).max(0) / step) as u64 + 1;
-        self.per_round = values_to(self.top);
-        self.values = self.per_round.saturating_mul(self.rounds()).min(values_to(i64::MAX));
-        request.terms.sequence.end = if letters == 0 { self.top } else { start + (self.values - 1) as i64 * step };
+        let sequence = &mut request.terms.sequence;
+        sequence.end = if letters == 0 { self.top } else { start + (self.values(sequence) - 1) as i64 * step };
 
         let key = request.secret.map(|secret| self.key(secret));
         self.order = None;
@@ -68,9 +64,9 @@ impl Style {
                     "SCRAMBLE needs a width that holds a million values, as 6 decimal digits do: raise width {width}"
                 ));
             }
-            self.order = Some(order(key, prefix, self.values, request.terms.count.unwrap_or(1))?);
+            self.order = Some(order(key, prefix, self.values(sequence), request.terms.count.unwrap_or(1))?);
         }
-        self.digest = self.digest_of(&request.terms.sequence, key);
+        self.digest = self.digest_of(sequence, key);
         Ok(())
     }
 
@@ -81,6 +77,11 @@ impl Style {
 
     fn rounds(&self) -> u64 {
         (LETTERS.len() as u64).pow(self.letters.into())
+    }
+
+    /// How many values all the rounds have.
+    fn values(&self, sequence: &Sequence) -> u64 {
+        sequence.values_to(self.top).saturating_mul(self.rounds()).min(sequence.values_to(i64::MAX))
     }
 
     /// This is a stored format. An alphabet alone writes each value in its own way, whatever the range.
@@ -112,14 +113,15 @@ impl Style {
         }
         let mut index = ((value - sequence.start) / sequence.step) as u64;
         if sequence.on_full == OnFull::Wrap {
-            index %= self.values;
+            index %= self.values(sequence);
         }
         if let Some(order) = &self.order {
             index = order.at(index);
         }
+        let per_round = sequence.values_to(self.top);
         // Under GROW the last round goes on, in more digits.
-        let round = (index / self.per_round).min(self.rounds() - 1);
-        Written { round, digits: sequence.start as u64 + (index - round * self.per_round) * sequence.step as u64 }
+        let round = (index / per_round).min(self.rounds() - 1);
+        Written { round, digits: sequence.start as u64 + (index - round * per_round) * sequence.step as u64 }
     }
 
     pub fn print_digits(&self, digits: u64, width: u8, out: &mut Vec<u8>) {
