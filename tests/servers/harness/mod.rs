@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 pub use client::{Client, text, words};
 pub use clock::Clock;
 pub use cluster::Cluster;
+pub use disk::Trouble;
 pub use proxy::Proxy;
 pub use server::{Server, debug_library, library, program};
 
