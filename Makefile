@@ -6,7 +6,7 @@ export REDIS_SERVER
 
 LIBRARY := target/release/libseqno.so
 
-.PHONY: help build demo run test test-matrix test-clients test-packages test-monitoring test-long faults bench fuzz lint install dist server
+.PHONY: help build demo run test test-failovers test-matrix test-clients test-packages test-monitoring test-long faults bench fuzz lint install dist server
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
@@ -27,7 +27,12 @@ run: server build ## Run a server from redis.conf.example in the foreground, on 
 test: server build ## Run the tests, on REDIS_SERVER
 	cargo test --locked
 
-test-matrix: server build ## Run the tests on Redis 7.0, 7.2, 7.4 and 8.8 and on Valkey 9 (needs micromamba)
+# These mostly wait, so many run at once.
+test-failovers: server build ## Run the slow tests of failovers, partitions and the upgrade, on REDIS_SERVER
+	scripts/first-release.sh
+	cargo test --locked --test servers -- --ignored --test-threads 14 chaos:: failovers:: faults:: --skip faults::table
+
+test-matrix: server build ## Run both of the above on Redis 7.0, 7.2, 7.4 and 8.8 and on Valkey 9 (needs micromamba)
 	scripts/test-matrix.sh
 
 test-clients: server build ## Lint and run the client examples (needs Java, Maven, Go, Node.js and Python)

@@ -20,8 +20,10 @@ REDIS_SERVER=$too_old cargo test --locked --test servers -- --ignored loading::a
 
 "${REDIS_SERVER:-redis-server}" --version
 cargo test --locked
+make test-failovers
 for package in redis-server=7.2 redis-server=7.4 redis-server=8.8 valkey-server=9; do
     path=$(server "$package")
     "$path" --version
     REDIS_SERVER=$path cargo test --locked --test servers
+    make test-failovers REDIS_SERVER="$path"
 done

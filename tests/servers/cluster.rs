@@ -114,6 +114,8 @@ fn an_atomic_slot_move_under_load_leaves_no_duplicate_and_no_gap() {
         cluster.move_atomically("T%Y");
         cluster.nodes[cluster.owner("T%Y")].expect(&format!("{call} \n SEQNO.NEXT T%Y 1 -1 => T20272"));
         issues_without_duplicate_or_gap(&cluster, Cluster::move_atomically);
+    } else {
+        eprintln!("skipped: this server moves no slot atomically");
     }
 }
 

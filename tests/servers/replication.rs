@@ -43,6 +43,19 @@ fn a_replica_holds_the_same_keys_values_and_expiry() {
 }
 
 #[test]
+fn a_replica_without_the_module_holds_the_same_keys() {
+    let primary = Server::start("");
+    let mut replica = primary.sibling("");
+    replica.library = None;
+    replica.run_as_replica_of(&primary);
+    replica.become_keeper(&primary);
+    primary.expect(CALLS);
+    assert_eq!(primary.client().pipeline(vec![words("SEQNO.NEXT busy 9 -1"); 500])[499], "busy000000500");
+    replica.catch_up(&primary);
+    assert_eq!(contents(&replica), contents(&primary));
+}
+
+#[test]
 fn the_aof_and_the_rdb_load_on_another_day_without_the_module() {
     let mut primary = Server::start("--appendonly yes");
     let _replica = primary.replica();
@@ -79,6 +92,9 @@ fn the_stream_holds_results_and_nothing_for_a_refusal() {
     let (mut parser, mut rest) = (redis::Parser::new(), &aof[..]);
     let stream: Vec<_> =
         std::iter::from_fn(|| parser.parse_value(&mut rest).ok()).map(|command| text(&command)).collect();
+    let is_marker = |command: &String| command.starts_with("SET seqno:served ");
+    let (markers, stream): (Vec<_>, Vec<_>) = stream.into_iter().partition(is_marker);
+    assert_eq!(markers.len(), 1);
     assert_eq!(stream, ["SELECT 0", "SET A2027 1 PXAT 1830297660000", "INCR A2027", "INCRBY A2027 2", "SET A2027 5"]);
 }
 
@@ -138,8 +154,8 @@ fn a_planned_failover_and_a_paused_primary_do_not_trip_the_server() {
     replica.catch_up(&primary);
     assert_eq!(replica.figure("seqno_counters"), 0);
     primary.expect("CLIENT UNPAUSE => OK");
-    wait_until("the marks arrive", || replica.figure("seqno_counters") == 1);
+    replica.become_keeper(&primary);
     primary.expect("FAILOVER => OK");
     wait_until("the roles have changed", || replica.info("role") == "master");
-    replica.expect("SEQNO.NEXT A 3 -1 => A127");
+    replica.expect("SEQNO.NEXT A 3 -1 => A002");
 }

@@ -1,16 +1,21 @@
-//! Load from several connections, through the module or through a Lua script, and the numbers it was given.
+//! What callers were told through a fault, by the module or by a Lua script, and what the promise allows.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
-use std::thread::{JoinHandle, sleep, spawn};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
-use crate::harness::{Client, Clock, Server, text, wait_until, words};
+use crate::harness::{By, Clock, Network, Server, Shard, TAG};
 
-const CONNECTIONS: usize = 4;
+/// The default of `seqno.failover-window`.
+pub const WINDOW: Duration = Duration::from_secs(15);
+/// The window of a server that has no replica.
+pub const LONE_WINDOW: Duration = Duration::from_secs(2);
+/// The series that takes most of the load.
+pub const BUSY: &str = "busy";
+
 const WIDTH: usize = 9;
 const SCRIPT: &str = include_str!("../../benches/compare/next.lua");
+const SERVERS_OWN_ERRORS: [&str; 6] = ["-READONLY", "-UNBLOCKED", "-MOVED", "-ASK", "-CLUSTERDOWN", "-LOADING"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Issuer {
@@ -18,27 +23,52 @@ pub enum Issuer {
     Script,
 }
 
-/// One series of numbers, and all that it has been given.
+/// Clones share one record.
 #[derive(Clone)]
 pub struct Trial {
     pub issuer: Issuer,
     pub clock: Clock,
-    pub template: &'static str,
+    pub network: Network,
+    pub started: Instant,
+    /// What follows the name of a series in its template.
+    pub period: &'static str,
     pub ttl: i64,
-    pub allowed_gap: u64,
-    numbers: Arc<Mutex<Vec<String>>>,
+    /// The time between calls on each busy connection.
+    pub pace: Duration,
+    /// The time between series that are called for the first time.
+    pub new_every: Duration,
+    /// How many tenants call together in a pipeline, every other second.
+    pub crowd: usize,
+    /// What any counter may skip, where a fault strikes under the blanket.
+    pub blanket: u64,
+    record: Arc<Mutex<Record>>,
 }
 
-pub struct Load {
-    stop: Arc<AtomicBool>,
-    threads: Vec<JoinHandle<()>>,
+#[derive(Default)]
+struct Record {
+    series: BTreeMap<String, Series>,
+    /// The ports of servers that may answer `TRYAGAIN` just now.
+    excused: BTreeSet<u16>,
+    wrong_errors: Vec<String>,
 }
 
-impl Load {
-    pub fn stop(self) {
-        self.stop.store(true, SeqCst);
-        self.threads.into_iter().for_each(|thread| thread.join().unwrap());
-    }
+#[derive(Default)]
+struct Series {
+    numbers: Vec<(Instant, String)>,
+    tryagains: usize,
+    allowed_gap: u64,
+}
+
+/// A gap is the most numbers that one counter left out below its highest.
+#[derive(Default)]
+pub struct Outcome {
+    pub issued: usize,
+    pub duplicates: Vec<String>,
+    pub quiet_gap: u64,
+    pub busy_gap: u64,
+    pub tryagains: usize,
+    pub wrong_gaps: Vec<String>,
+    pub wrong_errors: Vec<String>,
 }
 
 impl Trial {
@@ -46,99 +76,148 @@ impl Trial {
         Self {
             issuer,
             clock: Clock::at(Clock::USUAL),
-            template: "{o}%Y%m%d-",
+            network: Network::default(),
+            started: Instant::now(),
+            period: "%Y%m%d-",
             ttl: 86_400,
-            allowed_gap: 0,
-            numbers: Arc::default(),
+            pace: Duration::from_millis(3),
+            new_every: Duration::from_millis(500),
+            crowd: 0,
+            blanket: 0,
+            record: Arc::default(),
         }
+    }
+
+    /// For a trial that mostly waits, side by side with others: 120 busy calls a second.
+    pub fn unhurried(issuer: Issuer) -> Self {
+        Self { pace: Duration::from_millis(25), ..Self::new(issuer) }
+    }
+
+    /// Puts the module through a fault, and holds it to its promise.
+    #[track_caller]
+    pub fn survive(mut self, fault: impl FnOnce(&mut Self)) -> Outcome {
+        fault(&mut self);
+        let outcome = self.outcome();
+        let report = |(what, all): (&str, &Vec<String>)| {
+            all.first().map(|_| format!("{} {what}, such as {:#?}\n", all.len(), &all[..all.len().min(5)]))
+        };
+        let broken =
+            [("duplicates", &outcome.duplicates), ("gaps", &outcome.wrong_gaps), ("errors", &outcome.wrong_errors)];
+        let broken: String = broken.into_iter().filter_map(report).collect();
+        assert!(broken.is_empty(), "{broken}");
+        outcome
     }
 
     /// Not yet started.
     pub fn server(&self, options: &str) -> Server {
-        let mut server = Server::new(options);
-        server.clock = Some(self.clock.clone());
+        let mut server = Server::new(options).on(&self.clock);
+        server.library.take_if(|_| self.issuer == Issuer::Script);
         server
     }
 
-    pub fn key(&self) -> String {
-        self.clock.now().format(self.template).to_string()
+    pub fn shard(&self, by: By, replicas: usize) -> Shard {
+        Shard::start(by, replicas, |options| self.server(options))
     }
 
-    /// One call. `None` if the connection is lost; a refusal is returned but not counted.
-    pub fn call(&self, client: &mut Client) -> Option<String> {
-        let args = match self.issuer {
-            Issuer::Module => words(&format!("SEQNO.NEXT {} {WIDTH} {}", self.template, self.ttl)),
-            Issuer::Script => {
-                [vec!["EVAL".into(), SCRIPT.into()], words(&format!("1 {} {WIDTH} {}", self.key(), self.ttl))].concat()
+    /// A shard whose servers reach each other through `network`.
+    pub fn networked_shard(&self, by: By, replicas: usize) -> Shard {
+        Shard::start(by, replicas, |options| self.network.host(self.server(options)))
+    }
+
+    fn template(&self, series: &str) -> String {
+        format!("{TAG}{series}:{}", self.period)
+    }
+
+    pub fn key(&self, series: &str) -> String {
+        self.clock.now().format(&self.template(series)).to_string()
+    }
+
+    /// One call, as it goes over the wire.
+    pub fn request(&self, series: &str) -> Vec<u8> {
+        match self.issuer {
+            Issuer::Module => redis::cmd("SEQNO.NEXT").arg(self.template(series)).clone(),
+            Issuer::Script => redis::cmd("EVAL").arg((SCRIPT, 1, self.key(series))).clone(),
+        }
+        .arg((WIDTH, self.ttl))
+        .get_packed_command()
+    }
+
+    fn record(&self) -> MutexGuard<'_, Record> {
+        self.record.lock().unwrap()
+    }
+
+    pub fn note_reply(&self, series: &str, port: u16, reply: &str) {
+        let record = &mut *self.record();
+        let entry = record.series.entry(series.into()).or_default();
+        let is_allowed = match reply.split(' ').next().unwrap() {
+            "-TRYAGAIN" => {
+                entry.tryagains += 1;
+                record.excused.contains(&port)
             }
+            code if code.starts_with('-') => SERVERS_OWN_ERRORS.contains(&code),
+            _ => return entry.numbers.push((Instant::now(), reply.into())),
         };
-        let reply = text(&client.try_raw(&args).ok()?);
-        if !reply.starts_with('-') {
-            self.numbers.lock().unwrap().push(reply.clone());
-        }
-        Some(reply)
-    }
-
-    pub fn issued(&self) -> usize {
-        self.numbers.lock().unwrap().len()
-    }
-
-    /// Exactly so many numbers, on one connection.
-    pub fn take(&self, server: &Server, count: usize) {
-        let mut client = server.client();
-        for _ in 0..count {
-            let reply = self.call(&mut client).unwrap();
-            assert!(!reply.starts_with('-'), "{reply}");
+        if !is_allowed {
+            record.wrong_errors.push(format!("at {:.1?}, {series} on {port} got {reply}", self.started.elapsed()));
         }
     }
 
-    /// Steady calls until the load is stopped or the server dies. Returns once numbers are flowing.
-    pub fn load(&self, server: &Server) -> Load {
-        let stop = Arc::new(AtomicBool::new(false));
-        let thread = |_| {
-            let (trial, stop, mut client) = (self.clone(), stop.clone(), server.client());
-            spawn(move || {
-                while !stop.load(SeqCst)
-                    && let Some(reply) = trial.call(&mut client)
-                {
-                    assert!(!reply.starts_with('-'), "{reply}");
-                    sleep(Duration::from_millis(2));
+    /// A call was in flight when a fault struck, and may have taken a number that nobody got.
+    pub fn note_lost_call(&self, series: &str) {
+        self.record().series.entry(series.into()).or_default().allowed_gap += 1;
+    }
+
+    pub fn allow_tryagain(&self, server: &Server) {
+        self.record().excused.insert(server.port);
+    }
+
+    pub fn forbid_tryagain(&self, server: &Server) {
+        self.record().excused.remove(&server.port);
+    }
+
+    /// Called as a fault strikes. A series with more than a call a second may skip twice what it issued in `window`.
+    pub fn allow_skip(&self, window: Duration) {
+        for series in self.record().series.values_mut() {
+            let issued_in = |span| match series.numbers.last() {
+                Some(&(last, _)) => series.numbers.iter().filter(|&&(at, _)| last - at <= span).count() as u64,
+                None => 0,
+            };
+            let reserve = if issued_in(WINDOW) > WINDOW.as_secs() { 2 * issued_in(window) } else { 0 };
+            series.allowed_gap += reserve;
+        }
+    }
+
+    /// All that have been called.
+    pub fn series(&self) -> Vec<String> {
+        self.record().series.keys().cloned().collect()
+    }
+
+    pub fn tryagains(&self, series: &str) -> usize {
+        self.record().series[series].tryagains
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        let (record, mut outcome) = (self.record(), Outcome::default());
+        for (name, series) in &record.series {
+            let mut counters = BTreeMap::<_, BTreeSet<u64>>::new();
+            for (_, number) in &series.numbers {
+                let (prefix, value) = number.split_at(number.len() - WIDTH);
+                if !counters.entry(prefix).or_default().insert(value.parse().unwrap()) {
+                    outcome.duplicates.push(number.clone());
                 }
-            })
-        };
-        let load = Load { threads: (0..CONNECTIONS).map(thread).collect(), stop };
-        self.flow(200);
-        load
-    }
-
-    pub fn flow(&self, count: usize) {
-        let target = self.issued() + count;
-        wait_until("numbers flow", || self.issued() >= target);
-    }
-
-    /// `kill -9` under load, which may cost the calls in flight.
-    pub fn kill(&mut self, server: &mut Server, load: Load) {
-        server.kill();
-        load.stop();
-        self.allowed_gap += CONNECTIONS as u64;
-    }
-
-    /// Allows a skip from the counter's present value to its ceiling.
-    pub fn allow_ceiling(&mut self, server: &Server) {
-        if self.issuer == Issuer::Module {
-            let info = words(&server.call(&format!("SEQNO.INFO {}", self.template)));
-            self.allowed_gap += info[5].parse::<u64>().unwrap() - info[3].parse::<u64>().unwrap();
+            }
+            for (prefix, values) in counters {
+                let (gap, allowed) = (values.last().unwrap() - values.len() as u64, series.allowed_gap + self.blanket);
+                if gap > allowed {
+                    outcome.wrong_gaps.push(format!("{prefix} has a gap of {gap}, where {allowed} is allowed"));
+                }
+                let widest = if name == BUSY { &mut outcome.busy_gap } else { &mut outcome.quiet_gap };
+                *widest = gap.max(*widest);
+            }
+            outcome.issued += series.numbers.len();
+            outcome.tryagains += series.tryagains;
         }
-    }
-
-    /// How many numbers were given again, and how many below the highest of their prefix never were.
-    pub fn duplicates_and_gap(&self) -> (usize, u64) {
-        let (numbers, mut counters) = (self.numbers.lock().unwrap(), BTreeMap::<_, BTreeSet<u64>>::new());
-        let mut is_new = |number: &str| {
-            let (prefix, value) = number.split_at(number.len() - WIDTH);
-            counters.entry(prefix.to_owned()).or_default().insert(value.parse().unwrap())
-        };
-        let duplicates = numbers.iter().filter(|number| !is_new(number)).count();
-        (duplicates, counters.values().map(|values| values.last().unwrap() - values.len() as u64).sum())
+        outcome.wrong_errors = record.wrong_errors.clone();
+        outcome
     }
 }

@@ -1,34 +1,60 @@
 //! A cluster of three primaries.
 
+use std::path::Path;
+use std::process::Command;
+
 use super::server::free_port;
-use super::{Clock, Proxy, Server, text, wait_until, words};
+use super::{Clock, Proxy, Server, library, program, text, wait_until, words};
 
 pub struct Cluster {
     pub nodes: Vec<Server>,
 }
 
-fn node(clock: &Clock) -> Server {
-    let mut node = Server::new(&format!(
-        "--cluster-enabled yes --cluster-port {} --cluster-node-timeout 3000 --cluster-replica-validity-factor 0 \
-         --cluster-require-full-coverage no --cluster-allow-replica-migration no",
-        free_port()
-    ));
-    node.clock = Some(clock.clone());
-    node.started()
+/// Starts the server as a node that knows no other.
+pub(super) fn node(mut server: Server) -> Server {
+    let bus_port = *server.bus_port.insert(free_port());
+    server.options.extend(words(&format!("--cluster-enabled yes --cluster-port {bus_port}")));
+    server.started()
+}
+
+fn impatient_node(clock: &Clock, library: Option<&'static Path>) -> Server {
+    let mut server = Server::new(
+        "--cluster-node-timeout 3000 --cluster-replica-validity-factor 0 --cluster-require-full-coverage no \
+         --cluster-allow-replica-migration no",
+    );
+    (server.clock, server.library) = (Some(clock.clone()), library);
+    node(server)
 }
 
 fn meet(node: &Server, other: &Server) {
-    let bus = other.call("CONFIG GET cluster-port").replace("cluster-port", "");
-    node.expect(&format!("CLUSTER MEET 127.0.0.1 {} {bus} => OK", other.port));
+    node.expect(&format!("CLUSTER MEET {} {} => OK", other.address(), other.bus_port.unwrap()));
 }
 
-fn id(node: &Server) -> String {
+pub(super) fn id(node: &Server) -> String {
     node.call("CLUSTER MYID")
+}
+
+/// Makes a new node a replica of `primary`, which is one of `nodes`.
+pub(super) fn attach(replica: &Server, primary: &Server, nodes: &[&Server]) {
+    nodes.iter().for_each(|node| meet(replica, node));
+    wait_until("the replica sees a whole cluster", || replica.call("CLUSTER INFO").contains("cluster_slots_ok:16384"));
+    replica.expect(&format!("CLUSTER REPLICATE {} => OK", id(primary)));
+    replica.become_keeper(primary);
+    let follows = format!("slave {}", id(primary));
+    wait_until("all know the replica", || nodes.iter().all(|node| node.call("CLUSTER NODES").contains(&follows)));
 }
 
 impl Cluster {
     pub fn start(clock: &Clock) -> Self {
-        let cluster = Self { nodes: (0..3).map(|_| node(clock)).collect() };
+        Self::start_with(clock, Some(library()))
+    }
+
+    pub fn start_with(clock: &Clock, library: Option<&'static Path>) -> Self {
+        Self::of([(); 3].map(|()| impatient_node(clock, library)))
+    }
+
+    pub(super) fn of(nodes: [Server; 3]) -> Self {
+        let cluster = Self { nodes: nodes.into() };
         for (at, node) in cluster.nodes.iter().enumerate() {
             node.expect(&format!("CLUSTER ADDSLOTSRANGE {} {} => OK", at * 16384 / 3, (at + 1) * 16384 / 3 - 1));
             node.expect(&format!("CLUSTER SET-CONFIG-EPOCH {} => OK", at + 1));
@@ -36,11 +62,15 @@ impl Cluster {
         for (one, other) in [(0, 1), (0, 2), (1, 2)] {
             meet(&cluster.nodes[one], &cluster.nodes[other]);
         }
-        cluster.wait_for_all("the cluster is up", |node| {
+        cluster.wait_until_up();
+        cluster
+    }
+
+    pub fn wait_until_up(&self) {
+        self.wait_for_all("the cluster is up", |node| {
             let info = node.call("CLUSTER INFO");
             info.contains("cluster_state:ok") && info.contains("cluster_slots_ok:16384")
         });
-        cluster
     }
 
     fn wait_for_all(&self, what: &str, condition: impl Fn(&Server) -> bool) {
@@ -64,23 +94,11 @@ impl Cluster {
     /// A replica of a node, outside `nodes`, that replicates through the proxy.
     pub fn replica_of(&self, at: usize) -> (Server, Proxy) {
         let primary = &self.nodes[at];
-        let (replica, proxy) = (node(primary.clock()), Proxy::to(primary.port));
+        let (replica, proxy) = (impatient_node(primary.clock(), primary.library), Proxy::to(primary.port));
         primary.expect(&format!("CONFIG SET cluster-announce-port {} => OK", proxy.port));
-        self.nodes.iter().for_each(|node| meet(&replica, node));
-        wait_until("the replica knows the proxy", || {
-            replica
-                .call("CLUSTER NODES")
-                .lines()
-                .any(|line| line.starts_with(&id(primary)) && line.contains(&format!(":{}@", proxy.port)))
-        });
-        replica.expect(&format!("CLUSTER REPLICATE {} => OK", id(primary)));
-        replica.catch_up(primary);
-        self.wait_for_all("all know the replica", |node| {
-            node.call("CLUSTER NODES").contains(&format!("slave {}", id(primary)))
-        });
-        wait_until("the replica sees a whole cluster", || {
-            replica.call("CLUSTER INFO").contains("cluster_slots_ok:16384")
-        });
+        let announced = format!(":{}@", proxy.port);
+        self.wait_for_all("all know the proxy", |node| node.call("CLUSTER NODES").contains(&announced));
+        attach(&replica, primary, &self.nodes.iter().collect::<Vec<_>>());
         (replica, proxy)
     }
 
@@ -122,6 +140,27 @@ impl Cluster {
         self.finish_move(&slot, from, (from + 1) % 3);
     }
 
+    /// With `redis-cli --cluster reshard`, which takes a node's lowest slot. So `key` must be in that.
+    fn move_by_reshard(&self, key: &str) {
+        let from = self.owner(key);
+        let (source, target) = (&self.nodes[from], &self.nodes[(from + 1) % 3]);
+        let arguments = format!(
+            "--cluster reshard 127.0.0.1:{} --cluster-from {} --cluster-to {} --cluster-slots 1 --cluster-yes",
+            source.port,
+            id(source),
+            id(target)
+        );
+        let output = Command::new(program("cli")).args(words(&arguments)).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+        self.wait_until_moved(key, target);
+    }
+
+    /// Each method that this server has.
+    pub fn ways_to_move(&self) -> Vec<fn(&Self, &str)> {
+        let atomically = self.can_move_atomically().then_some(Self::move_atomically as fn(&Self, &str));
+        [Self::move_classically, Self::move_by_reshard].into_iter().chain(atomically).collect()
+    }
+
     pub fn can_move_atomically(&self) -> bool {
         self.nodes[0].is_valkey() || self.nodes[0].version() >= (8, 4)
     }
@@ -134,6 +173,10 @@ impl Cluster {
             false => target.call(&format!("CLUSTER MIGRATION IMPORT {slot} {slot}")),
         };
         assert!(!reply.starts_with('-'), "{reply}");
+        self.wait_until_moved(key, target);
+    }
+
+    fn wait_until_moved(&self, key: &str, target: &Server) {
         let announced = words(&target.call("CONFIG GET cluster-announce-port")).pop().filter(|port| port != "0");
         let port = announced.unwrap_or(target.port.to_string());
         self.wait_for_all("all know of the move", |node| {

@@ -4,8 +4,10 @@ mod client;
 mod clock;
 mod cluster;
 mod disk;
+mod network;
 mod proxy;
 mod server;
+mod shard;
 
 use std::time::{Duration, Instant};
 
@@ -13,16 +15,27 @@ pub use client::{Client, text, words};
 pub use clock::Clock;
 pub use cluster::Cluster;
 pub use disk::Trouble;
+pub use network::Network;
 pub use proxy::Proxy;
-pub use server::{Server, debug_library, library, program};
+pub use server::{Server, debug_library, first_release, library, program};
+pub use shard::{By, Shard, TAG};
 
 /// Polls until `condition` holds.
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || condition().then_some(()));
+}
+
+/// Polls until there is an answer, and less often as time passes.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut answer: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
-    while !condition() {
+    loop {
+        if let Some(answer) = answer() {
+            return answer;
+        }
         assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(10));
+        std::thread::sleep((started.elapsed() / 20).clamp(Duration::from_millis(5), Duration::from_millis(100)));
     }
 }
 

@@ -1,68 +1,108 @@
-//! A TCP proxy that can hold back replication. Stopping a replica's process would not do: the kernel would
-//! still take the stream in.
+//! A TCP proxy that holds back what its network does not let through. Stopping a replica's process would not do: the
+//! kernel would still take the stream in.
 
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::thread::spawn;
+use std::thread::{JoinHandle, sleep, spawn};
+use std::time::Duration;
 
 use super::server::free_port;
-
-#[derive(Default)]
-struct Switches {
-    stalled: AtomicBool,
-    closed: AtomicBool,
-}
+use super::{Network, wait_for};
 
 pub struct Proxy {
     pub port: u16,
-    switches: Arc<Switches>,
+    gate: Gate,
+    listening: Option<JoinHandle<()>>,
+}
+
+#[derive(Clone)]
+struct Gate {
+    address: SocketAddr,
+    network: Network,
+    closed: Arc<AtomicBool>,
 }
 
 impl Proxy {
+    /// On a port and a network of its own.
     pub fn to(target: u16) -> Self {
-        let proxy = Self { port: free_port(), switches: Arc::default() };
-        let (listener, switches) = (TcpListener::bind(("127.0.0.1", proxy.port)).unwrap(), proxy.switches.clone());
-        spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| !switches.closed.load(SeqCst)) {
-                let Ok(server) = TcpStream::connect(("127.0.0.1", target)) else { continue };
-                let replicates = Arc::new(AtomicBool::new(false));
-                let (seen, switches) = (replicates.clone(), switches.clone());
-                pump(&client, &server, move |bytes| {
-                    seen.fetch_or(bytes.windows(5).any(|word| word == b"PSYNC"), SeqCst);
-                    true
-                });
-                pump(&server, &client, move |_| !(replicates.load(SeqCst) && switches.stalled.load(SeqCst)));
+        Self::at((Ipv4Addr::LOCALHOST, free_port()).into(), target, Network::default())
+    }
+
+    pub(super) fn at(address: SocketAddr, target: u16, network: Network) -> Self {
+        // A process that another thread is starting can hold the last listener for a moment.
+        let listener = wait_for("the proxy's port is free", || TcpListener::bind(address).ok());
+        let gate = Gate { address, network, closed: Arc::default() };
+        let own = gate.clone();
+        let listening = spawn(move || {
+            for client in listener.incoming().flatten().take_while(|_| !own.closed.load(SeqCst)) {
+                own.admit(&client, target);
             }
         });
-        proxy
+        Self { port: address.port(), gate, listening: Some(listening) }
     }
 
     /// From now on nothing reaches a replica, though its link stays up. Other clients pass as before.
     pub fn stall(&self) {
-        self.switches.stalled.store(true, SeqCst);
+        self.gate.network.stall(Ipv4Addr::LOCALHOST.into());
+    }
+
+    /// Delivers what a stall has held back.
+    pub fn resume(&self) {
+        self.gate.network.mend();
     }
 }
 
-fn pump(from: &TcpStream, to: &TcpStream, passes: impl Fn(&[u8]) -> bool + Send + 'static) {
-    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-    to.set_nodelay(true).unwrap();
-    spawn(move || {
-        let mut bytes = vec![0; 65536];
-        while let Ok(len @ 1..) = from.read(&mut bytes) {
-            if passes(&bytes[..len]) && to.write_all(&bytes[..len]).is_err() {
-                break;
-            }
+impl Gate {
+    fn admit(&self, client: &TcpStream, target: u16) -> Option<()> {
+        let (near, far) = (self.address.ip(), client.peer_addr().ok()?.ip());
+        if self.network.parts(near, far) {
+            return None;
         }
-        _ = to.shutdown(Shutdown::Both);
-    });
+        let server = TcpStream::connect((Ipv4Addr::LOCALHOST, target)).ok()?;
+        let replicates = Arc::new(AtomicBool::new(false));
+        let seen = replicates.clone();
+        self.pump(client, &server, move |network, bytes| {
+            if !seen.load(SeqCst) && String::from_utf8_lossy(bytes).contains("PSYNC") {
+                seen.store(true, SeqCst);
+            }
+            network.parts(near, far)
+        });
+        self.pump(&server, client, move |network, _| {
+            network.parts(near, far) || (replicates.load(SeqCst) && network.stalls(far))
+        });
+        Some(())
+    }
+
+    /// The end of a stream is held back like its bytes. What is held when the proxy closes is lost.
+    fn pump(&self, from: &TcpStream, to: &TcpStream, is_held: impl Fn(&Network, &[u8]) -> bool + Send + 'static) {
+        let (mut from, mut to, gate) = (from.try_clone().unwrap(), to.try_clone().unwrap(), self.clone());
+        _ = to.set_nodelay(true);
+        spawn(move || {
+            let mut buffer = vec![0; 65536];
+            'stream: loop {
+                let len = from.read(&mut buffer).unwrap_or(0);
+                while is_held(&gate.network, &buffer[..len]) {
+                    if gate.closed.load(SeqCst) {
+                        break 'stream;
+                    }
+                    sleep(Duration::from_millis(20));
+                }
+                if len == 0 || to.write_all(&buffer[..len]).is_err() {
+                    break;
+                }
+            }
+            _ = to.shutdown(Shutdown::Both);
+        });
+    }
 }
 
 impl Drop for Proxy {
     fn drop(&mut self) {
-        self.switches.closed.store(true, SeqCst);
-        _ = TcpStream::connect(("127.0.0.1", self.port));
+        self.gate.closed.store(true, SeqCst);
+        _ = TcpStream::connect(self.gate.address);
+        _ = self.listening.take().unwrap().join();
     }
 }

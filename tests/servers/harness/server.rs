@@ -1,7 +1,7 @@
 //! One server process, with a folder of its own.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
+use std::net::{IpAddr, Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use tempfile::TempDir;
 
-use super::{Client, Clock, Proxy, text, wait_until, words};
+use super::{Client, Clock, Network, Proxy, text, wait_for, wait_until, words};
 
 /// `REDIS_SERVER`, or its sibling such as `cli`.
 pub fn program(kind: &str) -> String {
@@ -35,6 +35,17 @@ pub fn debug_library() -> &'static Path {
     &LIBRARY
 }
 
+/// Release 0.1.0, built from this repository's history.
+pub fn first_release() -> &'static Path {
+    static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/first-release.sh");
+        let built = Command::new(script).stderr(Stdio::inherit()).output().unwrap();
+        assert!(built.status.success());
+        String::from_utf8(built.stdout).unwrap().trim_end().into()
+    });
+    &LIBRARY
+}
+
 /// From below the kernel's own range, so that no outgoing connection takes it while its server restarts.
 pub(super) fn free_port() -> u16 {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
@@ -53,6 +64,12 @@ pub struct Server {
     pub config_file: Option<PathBuf>,
     pub options: Vec<String>,
     pub env: Vec<(&'static str, String)>,
+    /// Where other servers reach it.
+    pub ip: IpAddr,
+    pub(super) network: Option<Network>,
+    pub(super) bus_port: Option<u16>,
+    /// Open while the process runs, if it is on a network.
+    proxies: Vec<Proxy>,
     process: Option<Child>,
 }
 
@@ -68,6 +85,10 @@ impl Server {
             config_file: None,
             options: words(options),
             env: vec![("TZ", "UTC".into())],
+            ip: Ipv4Addr::LOCALHOST.into(),
+            network: None,
+            bus_port: None,
+            proxies: Vec::new(),
             process: None,
         }
     }
@@ -79,6 +100,12 @@ impl Server {
     #[track_caller]
     pub fn started(mut self) -> Self {
         self.run();
+        self
+    }
+
+    /// Must come before its start.
+    pub fn on(mut self, clock: &Clock) -> Self {
+        self.clock = Some(clock.clone());
         self
     }
 
@@ -99,8 +126,45 @@ impl Server {
     pub fn follow(&self, primary: &Self) -> Proxy {
         let proxy = Proxy::to(primary.port);
         assert_eq!(self.call(&format!("REPLICAOF 127.0.0.1 {}", proxy.port)), "OK");
-        self.catch_up(primary);
+        self.become_keeper(primary);
         proxy
+    }
+
+    /// Started as a replica, with no proxy of its own in between. It may not be in sync yet.
+    pub fn replicating(mut self, primary: &Self) -> Self {
+        self.run_as_replica_of(primary);
+        self
+    }
+
+    /// A later `run` starts it as a primary.
+    pub fn run_as_replica_of(&mut self, primary: &Self) {
+        let options = self.options.clone();
+        self.options.extend(words(&format!("--replicaof {}", primary.address())));
+        self.run();
+        self.options = options;
+    }
+
+    pub fn point_at(&self, primary: &Self) {
+        self.expect(&format!("REPLICAOF {} => OK*", primary.address()));
+    }
+
+    /// As commands take it.
+    pub fn address(&self) -> String {
+        format!("{} {}", self.ip, self.port)
+    }
+
+    pub fn is_primary(&self) -> bool {
+        self.call("ROLE").starts_with("master")
+    }
+
+    /// Waits until this replica may be promoted, and its primary waits for it. Other servers lack these fields.
+    pub fn become_keeper(&self, primary: &Self) {
+        self.catch_up(primary);
+        wait_until("the replica has all marks", || self.info("seqno_caught_up") != "0");
+        wait_until("the replica is on the roster", || {
+            let roster = primary.info("seqno_replicas").parse::<i64>();
+            roster.ok().is_none_or(|roster| roster >= primary.figure("connected_slaves"))
+        });
     }
 
     pub fn catch_up(&self, primary: &Self) {
@@ -131,6 +195,11 @@ impl Server {
         if let Some(library) = self.library {
             command.arg("--loadmodule").arg(library);
         }
+        if self.network.is_some() {
+            for option in ["--bind-source-addr", "--replica-announce-ip", "--cluster-announce-ip"] {
+                command.arg(option).arg(self.ip.to_string());
+            }
+        }
         command.args(&self.options);
         self.clock.iter().for_each(|clock| clock.drive(&mut command));
         self.spawn(command)
@@ -138,20 +207,30 @@ impl Server {
 
     /// A Sentinel that watches `port` and needs no other's vote.
     pub fn sentinel(port: u16) -> Self {
-        let mut sentinel = Self::new("");
+        Self::new("").watching(&format!("127.0.0.1 {port}"), 1)
+    }
+
+    /// Started as a Sentinel, on the machine's own clock. It knows the primary at `address` as `main`.
+    pub fn watching(mut self, address: &str, quorum: u32) -> Self {
+        let Self { ip, port, .. } = self;
         let config = format!(
-            "port {}\nbind 127.0.0.1\nsentinel monitor main 127.0.0.1 {port} 1\nsentinel down-after-milliseconds main 2000\n\
-             sentinel failover-timeout main 5000\n",
-            sentinel.port
+            "port {port}\nbind 127.0.0.1\nbind-source-addr {ip}\nsentinel announce-ip {ip}\n\
+             sentinel monitor main {address} {quorum}\nsentinel down-after-milliseconds main 3000\n\
+             sentinel failover-timeout main 8000\n"
         );
-        fs::write(sentinel.path("sentinel.conf"), config).unwrap();
+        fs::write(self.path("sentinel.conf"), config).unwrap();
         let mut command = Command::new(program("server"));
-        command.arg(sentinel.path("sentinel.conf")).arg("--sentinel").current_dir(&sentinel.dir);
-        assert!(sentinel.spawn(command), "Sentinel did not start:\n{}", sentinel.log());
-        sentinel
+        command.arg(self.path("sentinel.conf")).arg("--sentinel").current_dir(&self.dir);
+        assert!(self.spawn(command), "Sentinel did not start:\n{}", self.log());
+        self
     }
 
     fn spawn(&mut self, mut command: Command) -> bool {
+        self.proxies.clear();
+        if let Some(network) = &self.network {
+            let ports = [self.port].into_iter().chain(self.bus_port);
+            self.proxies.extend(ports.map(|port| Proxy::at((self.ip, port).into(), port, network.clone())));
+        }
         let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
         command.stdin(Stdio::null()).stderr(log.try_clone().unwrap()).stdout(log);
         let process = self.process.insert(command.spawn().expect("REDIS_SERVER or redis-server can be run"));
@@ -171,16 +250,23 @@ impl Server {
 
     /// `kill -9`.
     pub fn kill(&mut self) {
+        self.proxies.clear();
         if let Some(mut process) = self.process.take() {
             process.kill().unwrap();
             process.wait().unwrap();
         }
     }
 
+    pub fn signal(&self, name: &str) {
+        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.pid())]).status().unwrap().success());
+    }
+
     pub fn stop(&mut self) {
-        let mut process = self.process.take().unwrap();
-        Command::new("sh").args(["-c", &format!("kill {}", process.id())]).status().unwrap();
-        assert!(process.wait().unwrap().success(), "the server did not stop cleanly:\n{}", self.log());
+        self.proxies.clear();
+        self.signal("TERM");
+        let status = wait_for("the server exits", || self.process.as_mut().unwrap().try_wait().unwrap());
+        self.process = None;
+        assert!(status.success(), "the server did not stop cleanly:\n{}", self.log());
     }
 
     /// A child that served a replica may not have been reaped yet.
