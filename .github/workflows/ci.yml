@@ -15,6 +15,9 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
+        with:
+          # The upgrade tests build the first release from the history.
+          fetch-depth: 0
       # The checkout belongs to the runner's user, and the container runs as root.
       - run: git config --global safe.directory '*'
       - run: rustup component add clippy rustfmt

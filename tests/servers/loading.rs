@@ -1,17 +1,21 @@
-//! Loading, unloading and settings.
+//! Loading and settings.
 
 use std::fs;
 
-use crate::harness::{Server, assert_refused, library};
+use crate::harness::{Server, assert_refused, library, wait_until};
 
-fn from_the_example() -> Server {
-    let mut server = Server::new("");
+/// The server, not yet started, with redis.conf.example as its configuration.
+pub fn on_the_example(mut server: Server) -> Server {
     let config = include_str!("../../redis.conf.example")
         .replace("/var/lib/redis", server.dir.path().to_str().unwrap())
         .replace("/usr/local/lib/seqno/libseqno.so", library().to_str().unwrap());
     fs::write(server.path("redis.conf"), config).unwrap();
     (server.library, server.config_file) = (None, Some(server.path("redis.conf")));
-    server.started()
+    server
+}
+
+fn from_the_example() -> Server {
+    on_the_example(Server::new("")).started()
 }
 
 #[test]
@@ -21,7 +25,7 @@ fn the_example_configuration_runs_and_states_the_defaults() {
     for (setting, default) in [
         ("timezone", "local"),
         ("ledger-file", "seqno.ledger"),
-        ("failover-window", "30"),
+        ("failover-window", "15"),
         ("max-counters", "10000000"),
     ] {
         for server in [&example, &stock] {
@@ -79,8 +83,8 @@ fn a_bad_setting_is_refused_by_name() {
 }
 
 #[test]
-fn the_module_loads_unloads_and_loads_again_in_a_running_server() {
-    let mut server = Server::new("--hz 100");
+fn the_module_loads_in_a_running_server() {
+    let mut server = Server::new("");
     server.library = None;
     let (server, load) = (server.started(), format!("MODULE LOAD {}", library().display()));
     for (arguments, mention) in [
@@ -95,17 +99,34 @@ fn the_module_loads_unloads_and_loads_again_in_a_running_server() {
     server.expect(&format!(
         "{load} TIMEZONE +14:00 => OK
          {load} => -ERR *
-         SEQNO.NEXT %F- 1 -1 => 2027-01-03-1
-         MODULE UNLOAD seqno => OK
-         SEQNO.NEXT %F- 1 -1 => -ERR unknown command*
-         FLUSHALL => OK
-         {load} => OK
-         SEQNO.NEXT %F- 1 -1 => 2027-01-02-1
-         SEQNO.NEXT %F- 1 -1 TZ +14:00 => 2027-01-03-2"
+         SEQNO.NEXT %F- 1 -1 => 2027-01-03-1"
     ));
     replica.catch_up(&server);
-    assert_eq!(replica.figure("seqno_counters"), 2);
-    server.expect("MODULE UNLOAD seqno => OK \n DEBUG SLEEP 0.1 => OK \n PING => PONG");
+    wait_until("the replica has the mark", || replica.figure("seqno_counters") == 1);
+}
+
+/// Servers crash on ACL rules that name the commands of an unloaded module.
+#[test]
+fn the_module_refuses_to_unload() {
+    Server::start("").expect(
+        "ACL SETUSER shop on nopass ~* +seqno.next => OK
+         SEQNO.NEXT A 1 -1 => A1
+         MODULE UNLOAD seqno => -ERR Error unloading module*
+         ACL LIST => user *
+         SEQNO.NEXT A 1 -1 => A2",
+    );
+}
+
+#[test]
+fn the_directive_for_no_ledger_survives_a_rewrite() {
+    let mut server = on_the_example(Server::new(""));
+    let config = fs::read_to_string(server.path("redis.conf")).unwrap();
+    fs::write(server.path("redis.conf"), config.replace("ledger-file seqno.ledger", "ledger-file \"\"")).unwrap();
+    server.run();
+    server.expect("SEQNO.NEXT A 1 -1 => A1 \n CONFIG REWRITE => OK");
+    server.restart();
+    server.expect("SEQNO.NEXT A 1 -1 => A2");
+    assert!(!server.ledger().exists());
 }
 
 #[test]

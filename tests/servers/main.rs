@@ -25,6 +25,7 @@ mod properties;
 mod protocol;
 mod refusals;
 mod replication;
+mod runbooks;
 mod scramble;
 mod stream;
 mod trial;
