@@ -1,11 +1,12 @@
 //! `SEQNO.INFO`.
 
-use super::Module;
 use crate::host::command::{Handler, KeyUse, Spec};
 use crate::host::key::Access;
 use crate::host::{Argv, Context};
-use crate::ledger::Width;
-use crate::serial::counter::UNUSED;
+use crate::module::Module;
+use crate::rule::Skip;
+use crate::serial::calendar::Calendar;
+use crate::serial::counter::Ttl;
 use crate::serial::error::Result;
 use crate::serial::request::{Args, CALENDAR_OPTIONS, Name};
 
@@ -14,7 +15,8 @@ pub struct Info;
 impl Handler for Info {
     const SPEC: Spec = Spec {
         name: c"seqno.info",
-        summary: c"Returns a counter's key, last value, period and expiry.",
+        summary: c"Returns a counter's key, last value, period, expiry and last skip.",
+        since: c"0.1.0",
         complexity: c"O(1)",
         flags: c"readonly fast",
         acl_categories: c"read string fast",
@@ -25,24 +27,41 @@ impl Handler for Info {
     };
 
     fn handle(context: &Context, argv: Argv) -> Result<()> {
-        Module::run(context, |Module { plan, counters, .. }| {
+        Module::run(context, argv, |module| {
             let mut args = argv.bytes();
-            let call = plan.call_on(context, argv, &Name::parse(args.take_template()?, &mut args)?, Access::Read)?;
+            let name = Name::parse(args.take_template()?, &mut args)?;
+            let (counters, command) = module.command_on(context, argv, (name, Ttl(None)), Access::Read)?;
+            let (reading, expiry) = counters.read(&command)?;
 
-            let counter = counters.open(&call, Width(0))?;
-            let (calendar, period) = (call.plan.series.calendar(), call.plan.series.period());
-            let value = |value: i64| (value != UNUSED).then(|| value.to_string().into_bytes());
+            let (calendar, period) = (command.plan.series.calendar(), command.plan.series.period());
             let time = |second: i64| calendar.rfc3339(second).into_bytes();
+            let [from, to, at] = skip_fields(reading.skip, calendar);
             context.reply_map(&[
-                ("key", Some(call.plan.key.bytes().into())),
-                ("last", value(counter.current)),
-                ("ceiling", counter.found.mark.and_then(|mark| value(mark.ceiling))),
+                ("key", Some(command.plan.key.bytes().into())),
+                ("last", reading.last.map(number)),
+                ("ceiling", reading.ceiling.map(number)),
                 ("period-start", period.map(|period| time(period.start))),
                 ("period-end", period.map(|period| time(period.end))),
-                ("expires-at", counter.expiry.map(|expiry| time(expiry / 1000))),
-                ("timezone", Some(calendar.zone.name(call.now.second()).into_bytes())),
+                ("expires-at", expiry.map(|expiry| time(expiry / 1000))),
+                ("timezone", Some(calendar.zone.name(command.now.wall.second()).into_bytes())),
+                ("limit", reading.limit.map(number)),
+                from,
+                to,
+                at,
             ]);
             Ok(())
         })
     }
+}
+
+pub(super) fn number(value: i64) -> Vec<u8> {
+    value.to_string().into_bytes()
+}
+
+pub(super) fn skip_fields(skip: Option<Skip>, calendar: &Calendar) -> [(&'static str, Option<Vec<u8>>); 3] {
+    [
+        ("skipped-from", skip.map(|skip| number(skip.from))),
+        ("skipped-to", skip.map(|skip| number(skip.to))),
+        ("skipped-at", skip.map(|skip| calendar.rfc3339(skip.at.get().into()).into_bytes())),
+    ]
 }

@@ -1,4 +1,4 @@
-//! The commands, a file each, and the state and upkeep that they share.
+//! The commands, a file each: its description, its arguments and its reply.
 #![forbid(unsafe_code)]
 
 pub mod flush;
@@ -9,14 +9,6 @@ pub mod next;
 pub mod panic;
 pub mod peek;
 pub mod reset;
+pub mod scan;
 pub mod seed;
-
-mod counters;
-mod module;
-mod once;
-mod plan;
-pub mod settings;
-mod stats;
-mod upkeep;
-
-pub use module::Module;
+pub mod skip;

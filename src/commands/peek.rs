@@ -1,10 +1,10 @@
 //! `SEQNO.PEEK`.
 
-use super::Module;
-use super::next::{self, Next};
+use super::next::Next;
 use crate::host::command::{Handler, KeyUse, Spec};
 use crate::host::key::Access;
 use crate::host::{Argv, Context};
+use crate::module::Module;
 use crate::serial::error::Result;
 
 pub struct Peek;
@@ -20,6 +20,6 @@ impl Handler for Peek {
     };
 
     fn handle(context: &Context, argv: Argv) -> Result<()> {
-        Module::run(context, |module| next::answer(module, context, argv, Access::Read))
+        Module::run(context, argv, |module| module.answer(context, argv, Access::Read))
     }
 }

@@ -1,10 +1,10 @@
 //! `SEQNO.RESET`.
 
-use super::Module;
 use crate::host::command::{Handler, KeyUse, Spec};
 use crate::host::key::Access;
 use crate::host::{Argv, Context};
-use crate::ledger::Width;
+use crate::module::Module;
+use crate::serial::counter::Ttl;
 use crate::serial::error::Result;
 use crate::serial::request::{Args, CALENDAR_OPTIONS, Name};
 
@@ -14,6 +14,7 @@ impl Handler for Reset {
     const SPEC: Spec = Spec {
         name: c"seqno.reset",
         summary: c"Restarts a counter, so that it issues its numbers again.",
+        since: c"0.1.0",
         complexity: c"O(1)",
         flags: c"write fast",
         acl_categories: c"write string fast dangerous",
@@ -24,14 +25,12 @@ impl Handler for Reset {
     };
 
     fn handle(context: &Context, argv: Argv) -> Result<()> {
-        Module::run(context, |Module { plan, counters, .. }| {
+        Module::run(context, argv, |module| {
             let mut args = argv.bytes();
-            let call = plan.call_on(context, argv, &Name::parse(args.take_template()?, &mut args)?, Access::Write)?;
-
-            let counter = counters.open(&call, Width(0))?;
-            counters.reset(&call, counter)?;
-            context.reply_ok();
-            Ok(())
+            let name = Name::parse(args.take_template()?, &mut args)?;
+            let (counters, command) = module.command_on(context, argv, (name, Ttl(None)), Access::Write)?;
+            let wait = counters.reset(&command)?;
+            counters.keepers.reply_after(context, wait, Context::reply_ok)
         })
     }
 }

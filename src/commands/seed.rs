@@ -1,10 +1,9 @@
 //! `SEQNO.SEED`.
 
-use super::Module;
 use crate::host::command::{Handler, KeyUse, Spec};
 use crate::host::key::Access;
 use crate::host::{Argv, Context};
-use crate::ledger::{Usage, Width};
+use crate::module::Module;
 use crate::serial::error::Result;
 use crate::serial::request::{Args, CALENDAR_OPTIONS, Name};
 
@@ -14,6 +13,7 @@ impl Handler for Seed {
     const SPEC: Spec = Spec {
         name: c"seqno.seed",
         summary: c"Raises a counter to at least the given value.",
+        since: c"0.1.0",
         complexity: c"O(1)",
         flags: c"write deny-oom fast",
         acl_categories: c"write string fast",
@@ -24,23 +24,16 @@ impl Handler for Seed {
     };
 
     fn handle(context: &Context, argv: Argv) -> Result<()> {
-        Module::run(context, |Module { plan, counters, .. }| {
+        Module::run(context, argv, |module| {
             let mut args = argv.bytes();
             let (template, value, ttl) =
                 (args.take_template()?, args.take_number("value", 0, i64::MAX)?, args.take_ttl()?);
-            let call = plan.call_on(context, argv, &Name::parse(template, &mut args)?, Access::Write)?;
-
-            let counter = counters.open(&call, Width(0))?;
-            let (last, period) = (value.max(counter.current), call.plan.series.period());
-            let expiry = ttl.expiry(call.now, period, counter.expiry);
-            counters.commit(
-                &call,
-                counter,
-                &Usage { last, numbers: 0, step: 1, limit: None, period, expiry },
-                c"set",
-            )?;
-            context.reply_bytes(last.to_string().as_bytes());
-            Ok(())
+            let name = Name::parse(template, &mut args)?;
+            let (counters, command) = module.command_on(context, argv, (name, ttl), Access::Write)?;
+            let (value, wait) = counters.seed(&command, value)?;
+            counters
+                .keepers
+                .reply_after(context, wait, move |context| context.reply_bytes(value.to_string().as_bytes()))
         })
     }
 }

@@ -13,6 +13,8 @@ use crate::serial::error::{Result, invalid};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum KeyUse {
     None,
+    /// It has no key, and changes counters in every database.
+    AllDatabases,
     Read,
     Update,
     Delete,
@@ -21,6 +23,7 @@ pub enum KeyUse {
 pub struct Spec {
     pub name: &'static CStr,
     pub summary: &'static CStr,
+    pub since: &'static CStr,
     pub complexity: &'static CStr,
     pub flags: &'static CStr,
     pub acl_categories: &'static CStr,
@@ -54,9 +57,10 @@ unsafe extern "C" fn call<H: Handler>(
 
 pub fn register<H: Handler>(context: &Context) -> Result<()> {
     let spec = H::SPEC;
+    let has_key = !matches!(spec.key, KeyUse::None | KeyUse::AllDatabases);
     let mut arena = Arena::default();
     let required = spec.required.iter().enumerate().map(|(at, name)| match at {
-        0 if spec.key != KeyUse::None => arena.arg(name, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY),
+        0 if has_key => arena.arg(name, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY),
         _ => arena.value(name),
     });
     let mut args: Vec<_> = required.collect();
@@ -74,18 +78,23 @@ pub fn register<H: Handler>(context: &Context) -> Result<()> {
         version: &version,
         summary: spec.summary.as_ptr(),
         complexity: spec.complexity.as_ptr(),
-        since: c"0.1.0".as_ptr(),
+        since: spec.since.as_ptr(),
         history: null_mut(),
         tips: spec.tips.map_or(null(), CStr::as_ptr),
         arity: if spec.options.is_empty() { words } else { -words },
-        key_specs: if spec.key == KeyUse::None { null_mut() } else { key_specs.as_mut_ptr() },
+        key_specs: if has_key { key_specs.as_mut_ptr() } else { null_mut() },
         args: if args.is_empty() { null_mut() } else { arena.list(args) },
     };
 
-    let (name, key) = (spec.name.as_ptr(), c_int::from(spec.key != KeyUse::None));
+    let (name, key) = (spec.name.as_ptr(), c_int::from(has_key));
     // SAFETY: every pointer in `info` lives until the end of this function, and the server copies what it keeps.
     let registered = unsafe {
-        api!(RedisModule_CreateCommand(context.0, name, Some(call::<H>), spec.flags.as_ptr(), key, key, key)) == OK && {
+        let create = |flags: &CStr| {
+            api!(RedisModule_CreateCommand(context.0, name, Some(call::<H>), flags.as_ptr(), key, key, key)) == OK
+        };
+        // Valkey 9.1 can limit a user to some databases. Other servers refuse the flag that tells it of such a command.
+        let in_all_databases = c_string(&format!("{} all-dbs", spec.flags.to_string_lossy()));
+        (spec.key == KeyUse::AllDatabases && create(&in_all_databases) || create(spec.flags)) && {
             let command = api!(RedisModule_GetCommand(context.0, name));
             // Redis 7.0 has no ACL categories for module commands.
             let set_categories = { raw::RedisModule_SetCommandACLCategories };
@@ -103,7 +112,9 @@ fn key_specs(key: KeyUse) -> [raw::RedisModuleCommandKeySpec; 2] {
     // SAFETY: a C struct of numbers and nullable pointers.
     let mut specs: [raw::RedisModuleCommandKeySpec; 2] = unsafe { zeroed() };
     specs[0].flags = u64::from(match key {
-        KeyUse::None | KeyUse::Read => raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS,
+        KeyUse::None | KeyUse::AllDatabases | KeyUse::Read => {
+            raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS
+        }
         KeyUse::Update => {
             raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_ACCESS | raw::REDISMODULE_CMD_KEY_UPDATE
         }
@@ -143,7 +154,7 @@ impl Arena {
 
     fn value(&mut self, name: &str) -> RedisModuleCommandArg {
         match name {
-            "width" | "ttl" | "value" | "n" | "seconds" => {
+            "width" | "ttl" | "value" | "n" | "seconds" | "cursor" => {
                 self.arg(name, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_INTEGER)
             }
             _ => self.arg(name, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_STRING),

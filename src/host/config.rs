@@ -6,6 +6,7 @@ use std::ptr::null_mut;
 
 use redis_module::raw::{self, RedisModuleString};
 
+use super::context::NO_CONTEXT;
 use super::entry::{Global, guard};
 use super::{Context, ERR, OK, Text, c_string};
 use crate::serial::error::{Result, invalid};
@@ -23,7 +24,8 @@ static VALUES: Global<Vec<(&Setting, Text)>> = Global::new(Vec::new());
 
 /// Registers settings, each with its default, and applies what the configuration says.
 pub fn register(context: &Context, settings: &[(&'static Setting, &str)]) -> Result<()> {
-    release(context);
+    // A load that failed may have left some.
+    VALUES.borrow(context).expect("nothing else runs during a load").clear();
     for (index, &(setting, default)) in settings.iter().enumerate() {
         // The server skips the setter for a value that equals the present one.
         (setting.apply)(context, default.as_bytes())?;
@@ -52,15 +54,6 @@ pub fn register(context: &Context, settings: &[(&'static Setting, &str)]) -> Res
     let status = unsafe { api!(RedisModule_LoadConfigs(context.0)) };
     (status == OK).then_some(()).ok_or_else(|| invalid!("a setting is not valid: mend the one named above"))
 }
-
-pub fn release(context: &Context) {
-    if let Some(mut values) = VALUES.borrow(context) {
-        *values = Vec::new();
-    }
-}
-
-/// These callbacks hold the server's lock but get no context. A null one serves for the log and the clock.
-const NO_CONTEXT: Context = Context(null_mut());
 
 unsafe extern "C" fn get(_: *const c_char, index: *mut c_void) -> *mut RedisModuleString {
     VALUES.borrow(&NO_CONTEXT).and_then(|values| Some(values.get(index as usize)?.1.0)).unwrap_or(null_mut())

@@ -11,6 +11,9 @@ use crate::serial::error::Error;
 /// Only ever lent to a callback, so the server's lock is held and the pointer is valid for as long as it exists.
 pub struct Context(pub(super) *mut RedisModuleCtx);
 
+/// For callbacks that hold the server's lock but get no context. It serves for the log, the clock and `Global`.
+pub(super) const NO_CONTEXT: Context = Context(std::ptr::null_mut());
+
 #[derive(Clone, Copy)]
 pub enum Level {
     Notice,
@@ -66,24 +69,37 @@ impl Context {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_REPLICATED)
     }
 
-    /// Whether an event may write. Replicating while clients are paused fails an assertion in the server.
-    pub fn may_write(&self) -> bool {
-        let loading = raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING;
-        // SAFETY: takes no arguments.
-        !self.has_flag(loading | raw::REDISMODULE_CTX_FLAGS_SLAVE)
-            && unsafe { api!(RedisModule_AvoidReplicaTraffic()) == 0 }
+    pub fn is_loading(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING)
     }
 
-    /// A number from the replication section of `INFO`.
-    pub fn replication_figure(&self, field: &CStr) -> Option<i64> {
-        let mut status = OK;
-        // SAFETY: the data is freed once, after its last use.
-        unsafe {
-            let info = api!(RedisModule_GetServerInfo(self.0, c"replication".as_ptr()));
-            let figure = api!(RedisModule_ServerInfoGetFieldSigned(info, field.as_ptr(), &mut status));
-            api!(RedisModule_FreeServerInfo(self.0, info));
-            (status == OK).then_some(figure)
-        }
+    /// Whether an event may write. Replicating while clients are paused fails an assertion in the server.
+    pub fn may_write(&self) -> bool {
+        // SAFETY: takes no arguments.
+        !self.is_loading() && !self.is_replica() && unsafe { api!(RedisModule_AvoidReplicaTraffic()) == 0 }
+    }
+
+    /// False in `MULTI` and scripts, where a reply cannot be held.
+    pub fn can_wait(&self) -> bool {
+        !self.has_flag(
+            raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
+                | raw::REDISMODULE_CTX_FLAGS_MULTI
+                | raw::REDISMODULE_CTX_FLAGS_LUA,
+        )
+    }
+
+    pub fn is_receiving_snapshot(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_REPLICA_IS_TRANSFERRING)
+    }
+
+    pub fn evicts_keys(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT)
+    }
+
+    /// Keeps an argument, counted from 0 after the command's name, out of `SLOWLOG` and `MONITOR`.
+    pub fn redact(&self, argument: usize) {
+        // SAFETY: the server checks the position, and the command keeps its own reference to the argument.
+        unsafe { api!(RedisModule_RedactClientCommandArgument(self.0, argument as c_int + 1)) };
     }
 
     #[inline(always)]
@@ -96,20 +112,6 @@ impl Context {
     pub fn select(&self, database: u32) -> bool {
         // SAFETY: the context is valid.
         unsafe { api!(RedisModule_SelectDb(self.0, database as c_int)) == OK }
-    }
-
-    /// Whether the cluster would serve both keys here. It would not while their slot moves and one is missing.
-    pub fn serves_both(&self, one: &Text, other: &Text) -> bool {
-        // SAFETY: the format takes two strings; the reply is freed once.
-        unsafe {
-            let reply = api!(RedisModule_Call(self.0, c"EXISTS".as_ptr(), c"ss".as_ptr(), one.0, other.0));
-            if reply.is_null() {
-                return false;
-            }
-            let served = api!(RedisModule_CallReplyType(reply)) as isize == raw::REDISMODULE_REPLY_INTEGER;
-            api!(RedisModule_FreeCallReply(reply));
-            served
-        }
     }
 
     /// Tells `WATCH` and client-side caches, as closing a key that was written does.
@@ -156,7 +158,7 @@ impl Context {
         }
     }
 
-    pub(super) fn reply_error(&self, error: &Error) {
+    pub fn reply_error(&self, error: &Error) {
         // SAFETY: the server copies the string, and does not take it for a format.
         unsafe { api!(RedisModule_ReplyWithError(self.0, c_string(&error.to_string()).as_ptr())) };
     }

@@ -44,7 +44,7 @@ impl<T> Global<T> {
 
 /// Defines the two functions that the server looks for in a library.
 macro_rules! export {
-    ($name:expr, $load:expr, $unload:expr) => {
+    ($name:expr, $load:expr) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn RedisModule_OnLoad(
             context: *mut redis_module::raw::RedisModuleCtx,
@@ -55,10 +55,11 @@ macro_rules! export {
             unsafe { $crate::host::entry::load(context, argv, argc, $name, $load) }
         }
 
+        /// Refuses. ACL rules that name a command crash some servers once it is gone, and the C library would keep
+        /// this code mapped and run it again at the next load, whatever the file then held.
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn RedisModule_OnUnload(context: *mut redis_module::raw::RedisModuleCtx) -> std::ffi::c_int {
-            // SAFETY: this is the server's own argument.
-            unsafe { $crate::host::entry::unload(context, $unload) }
+        extern "C" fn RedisModule_OnUnload(_: *mut redis_module::raw::RedisModuleCtx) -> std::ffi::c_int {
+            redis_module::raw::REDISMODULE_ERR as _
         }
     };
 }
@@ -98,11 +99,4 @@ pub unsafe fn load(
         },
         |()| OK,
     )
-}
-
-/// # Safety
-/// `context` must be the argument of `RedisModule_OnUnload`.
-pub unsafe fn unload(context: *mut RedisModuleCtx, unload: fn(&Context)) -> c_int {
-    let context = Context(context);
-    guard(&context, || unload(&context)).map_or(ERR, |()| OK)
 }

@@ -10,16 +10,22 @@ macro_rules! api {
     };
 }
 
+mod acl;
+pub mod cluster;
 pub mod command;
 pub mod config;
 mod context;
 pub mod entry;
 pub mod events;
+pub mod filter;
+mod held;
 pub mod key;
-mod stream;
+mod server;
+pub mod stream;
 mod text;
 
 pub use context::{Context, Level};
+pub use held::Held;
 pub use stream::Write;
 pub use text::{Argv, Text};
 

@@ -2,7 +2,7 @@
 //!
 //! Building a command for the stream is a fifth of a call's cost, and the server pays it even when it has no
 //! stream and drops the command. So the module tracks whether there can be one. That is safe because every
-//! reader starts from a snapshot, which holds all earlier writes, and the server announces a snapshot before it
+//! reader starts from a snapshot, which holds all earlier writes, and the server announces its fork before it
 //! runs another command. A backlog counts as a stream, since a replica may come back to it.
 
 use std::ffi::CStr;
@@ -23,24 +23,31 @@ pub enum Write<'a> {
     Add(i64),
     /// A value and its expiry in milliseconds.
     Set(&'a [u8], Option<i64>),
+    /// The same, for a counter whose mark has yet to follow. A replica knows it by its spelling, `SET_AHEAD_OF_MARK`.
+    SetAheadOfMark(&'a [u8], Option<i64>),
     Delete,
 }
 
-/// To be called at a load, a snapshot and a change of role.
+/// To the server this is `SET`. No client library spells it so.
+pub const SET_AHEAD_OF_MARK: &CStr = c"SeT";
+
+/// To be called at a load, a fork and a change of role.
 pub(super) fn expect_one() {
     MAY_EXIST.store(true, Relaxed);
 }
 
 /// Asks the server, between commands, whether it has a stream or is about to start one.
-pub(super) fn review(context: &Context) {
+pub fn review(context: &Context) {
     // A cluster node can start to stream a slot, which the replication figures do not show.
     const SIGNS: u32 = raw::REDISMODULE_CTX_FLAGS_AOF
         | raw::REDISMODULE_CTX_FLAGS_SLAVE
         | raw::REDISMODULE_CTX_FLAGS_CLUSTER
         | raw::REDISMODULE_CTX_FLAGS_ACTIVE_CHILD;
     if WRITTEN_SINCE_REVIEW.swap(false, Relaxed) {
-        MAY_EXIST
-            .store(context.has_flag(SIGNS) || context.replication_figure(c"repl_backlog_active") != Some(0), Relaxed);
+        MAY_EXIST.store(
+            context.has_flag(SIGNS) || context.info(c"replication").number("repl_backlog_active") != Some(0),
+            Relaxed,
+        );
     }
 }
 
@@ -57,24 +64,33 @@ impl Context {
         Ok(())
     }
 
-    fn append(&self, key: &Text, write: Write) -> Result<()> {
+    /// Unlike `replicate`, this may be called outside a command.
+    pub fn append(&self, key: &Text, write: Write) -> Result<()> {
         macro_rules! append {
-            ($command:literal, $format:literal $(, $argument:expr)*) => {
+            ($command:expr, $format:literal $(, $argument:expr)*) => {
                 // SAFETY: each format below matches the key and the arguments after it.
                 unsafe { api!(RedisModule_Replicate(self.0, $command.as_ptr(), $format.as_ptr(), key.0 $(, $argument)*)) }
             };
         }
+        let set = if matches!(write, Write::SetAheadOfMark(..)) { SET_AHEAD_OF_MARK } else { c"SET" };
         let status = match write {
             Write::Add(1) => append!(c"INCR", c"s"),
             Write::Add(amount) => append!(c"INCRBY", c"sl", amount),
-            Write::Set(value, None) => append!(c"SET", c"sb", value.as_ptr(), value.len()),
-            Write::Set(value, Some(at)) => append!(c"SET", c"sbcl", value.as_ptr(), value.len(), c"PXAT".as_ptr(), at),
+            Write::Set(value, at) | Write::SetAheadOfMark(value, at) => match at {
+                None => append!(set, c"sb", value.as_ptr(), value.len()),
+                Some(at) => append!(set, c"sbcl", value.as_ptr(), value.len(), c"PXAT".as_ptr(), at),
+            },
             Write::Delete => append!(c"DEL", c"s"),
         };
         if status == OK {
             return Ok(());
         }
         Err(invalid!("the write cannot be replicated: remove any rename-command for SET, INCR, INCRBY and DEL"))
+    }
+
+    /// Makes every replica say how much of the stream it has. It must be all that its callback replicates.
+    pub fn ask_replicas(&self) {
+        self.tell_replicas(c"REPLCONF", c"GETACK", b"*");
     }
 
     /// Sends `command word payload` to replicas but not to the AOF, which has to load without the module.

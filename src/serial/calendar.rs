@@ -28,10 +28,10 @@ impl Time {
     }
 }
 
-/// The ledger stores these numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// The ledger stores these by their position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Unit {
-    Second = 2,
+    Second,
     Minute,
     Hour,
     Day,

@@ -30,12 +30,6 @@ impl Sequence {
         (self.on_full == OnFull::Error && self.end < i64::MAX).then_some(self.end)
     }
 
-    /// Whether a counter at `value` has used 80% of the way from its start to its limit.
-    #[allow(dead_code, reason = "marks still judge by their width")]
-    pub fn is_near_full(&self, value: i64) -> bool {
-        self.limit().is_some_and(|limit| value >= limit - (limit - self.start + 1) / 5)
-    }
-
     /// Whether every value prints in the same number of digits.
     pub(super) fn is_padded(&self) -> bool {
         self.width > 0 && self.on_full != OnFull::Grow

@@ -13,6 +13,7 @@ pub mod counter;
 mod dates;
 pub mod error;
 mod fields;
+pub mod glob;
 mod java;
 pub mod keys;
 mod padding;

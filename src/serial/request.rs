@@ -59,7 +59,6 @@ pub struct Terms {
     pub count: Option<u32>,
     pub once: Option<Once>,
     /// The counter must never skip, so it may reserve nothing.
-    #[allow(dead_code, reason = "nothing reserves by choice yet")]
     pub exact: bool,
 }
 

@@ -25,7 +25,6 @@ pub struct Series {
     /// Has no placeholders if there is no `FORMAT`.
     format: Layout,
     pub(super) style: Style,
-    template: Vec<u8>,
 }
 
 impl Series {
@@ -50,7 +49,6 @@ impl Series {
             Some(format) => self.format.fill(&rendering.format, in_format.of(format)),
             None => self.format.placeholders.clear(),
         }
-        name.template.clone_into(&mut self.template);
         Ok(())
     }
 
@@ -97,13 +95,6 @@ impl Series {
         &self.prefix.text
     }
 
-    /// The prefix and the period that another second has.
-    pub fn prefix_at(&self, second: i64) -> (Vec<u8>, Option<Period>) {
-        let (rendering, mut prefix) = (self.compiled().at(Time::at_second(second)), Layout::default());
-        prefix.fill(&rendering.template, self.literals[0].of(&self.template));
-        (prefix.text, rendering.period)
-    }
-
     /// What a number prints. Without placeholders the counter follows it.
     pub(super) fn layout(&self) -> &Layout {
         if self.format.placeholders.is_empty() { &self.prefix } else { &self.format }
@@ -111,7 +102,6 @@ impl Series {
 
     /// A digest of how the counter prints; 0 for plain decimal. A running counter whose style changed could print an
     /// earlier number again. A counter that was only seeded has printed nothing, and may take any style.
-    #[allow(dead_code, reason = "marks do not hold it yet")]
     pub fn style(&self, _terms: &Terms) -> u64 {
         self.style.digest
     }

@@ -12,6 +12,7 @@ use super::counter::UNUSED;
 use super::error::Result;
 use super::request::{Request, Terms};
 use super::series::Series;
+use crate::rule::Shape;
 
 const NOW: Time = Time(1_798_903_845_000_000);
 const SCRAMBLE: &str = "SCRAMBLE correct-horse-battery";
@@ -198,11 +199,12 @@ fn the_warning_comes_at_80_percent_of_the_way_from_start_to_the_limit() {
         ("1 -1 FORMAT %(letter)%(n) MAX 5", 104),
     ] {
         let sequence = Caller::default().prepare(&format!("A {line}")).unwrap().sequence;
-        assert_eq!((0..).find(|&value| sequence.is_near_full(value)), Some(first_near_full), "{line}");
+        let shape = Shape { start: sequence.start, limit: sequence.limit(), ..Shape::UNKNOWN };
+        assert_eq!((0..).find(|&value| shape.is_near_full(value)), Some(first_near_full), "{line}");
     }
     for line in ["A 0 -1", "A 19 -1", "A 3 -1 ONFULL GROW", "A 3 -1 MAX 9 ONFULL WRAP"] {
         let sequence = Caller::default().prepare(line).unwrap().sequence;
-        assert_eq!((sequence.limit(), sequence.is_near_full(i64::MAX)), (None, false), "{line}");
+        assert_eq!(sequence.limit(), None, "{line}");
     }
 }
 

@@ -87,11 +87,6 @@ impl Zone {
     }
 }
 
-/// Frees the zone library's caches, which are statics and would be lost with the module's code.
-pub fn release_rules() {
-    jiff::tz::db().reset();
-}
-
 fn timestamp(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap_or(Timestamp::MAX)
 }

@@ -4,15 +4,13 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::Module;
-use super::plan::Plan;
 use crate::host::config::{self, Setting};
 use crate::host::entry::Global;
 use crate::host::{Argv, Context};
-use crate::ledger::Limits;
+use crate::rule::Limits;
 use crate::serial::error::{Quoted, Result, invalid};
 use crate::serial::request::Args;
-use crate::serial::zone::{self, Zone};
+use crate::serial::zone::Zone;
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -22,6 +20,8 @@ pub struct Settings {
 }
 
 static SETTINGS: Global<Option<Settings>> = Global::new(None);
+/// Whom to tell of a change.
+static LISTENER: Global<fn(&Context, &Settings)> = Global::new(|_, _| {});
 
 static TABLE: [Setting; 4] = [
     Setting {
@@ -47,7 +47,7 @@ static TABLE: [Setting; 4] = [
     },
     Setting {
         name: c"failover-window",
-        default: "30",
+        default: "15",
         fixed_at_start: false,
         apply: |context, value| {
             let seconds = [value].into_iter().take_number("seqno.failover-window", 0, 3600)?;
@@ -69,15 +69,13 @@ fn change(context: &Context, edit: impl FnOnce(&mut Settings)) -> Result<()> {
     let mut settings = SETTINGS.borrow(context).expect("applying a setting does not reach another");
     let settings = settings.get_or_insert_default();
     edit(settings);
-    Module::with(context, |module| {
-        module.plan = Plan::new(context, settings.zone.clone());
-        module.counters.ledger.limits = settings.limits;
-    });
+    LISTENER.borrow(context).expect("applying a setting does not reach another")(context, settings);
     Ok(())
 }
 
 /// Pairs of name and value after `loadmodule` stand in for the defaults, so `redis.conf` and `CONFIG REWRITE` win.
-pub fn load(context: &Context, argv: Argv) -> Result<Settings> {
+pub fn load(context: &Context, argv: Argv, on_change: fn(&Context, &Settings)) -> Result<Settings> {
+    *LISTENER.borrow(context).expect("nothing else runs during a load") = on_change;
     let mut defaults = TABLE.each_ref().map(|setting| (setting, setting.default));
     let mut args = argv.bytes();
     while let Some(word) = args.next() {
@@ -95,12 +93,4 @@ pub fn load(context: &Context, argv: Argv) -> Result<Settings> {
     }
     config::register(context, &defaults)?;
     Ok(SETTINGS.borrow(context).and_then(|settings| settings.clone()).expect("registering applies every setting"))
-}
-
-pub fn release(context: &Context) {
-    config::release(context);
-    zone::release_rules();
-    if let Some(mut settings) = SETTINGS.borrow(context) {
-        *settings = None;
-    }
 }

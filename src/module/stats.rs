@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::host::{Context, Level};
-use crate::ledger::Figures;
+use crate::rule::Figures;
 use crate::serial::error::Code;
 
 /// Something that is counted each time and logged at most ten times in ten seconds.
@@ -43,6 +43,11 @@ pub struct Stats {
     pub skips: Logged,
     pub width_warnings: Logged,
     pub ledger_errors: Logged,
+    pub calls_waited: i64,
+    pub wait_microseconds: i64,
+    pub calls_unwaited: i64,
+    pub ledger_bytes: i64,
+    pub ledger_last_sync: i64,
 }
 
 impl Stats {
@@ -50,17 +55,27 @@ impl Stats {
         self.refusals[code as usize] += 1;
     }
 
-    pub fn figures(&self, ledger: &Figures) -> Vec<(String, i64)> {
+    pub fn figures(&self, rule: &Figures, calls_waiting: usize) -> Vec<(String, i64)> {
         let figures = [
             ("issued", self.issued),
             ("token_replays", self.replays),
             ("heals", self.heals.count),
             ("skips", self.skips.count),
             ("width_warnings", self.width_warnings.count),
-            ("counters", ledger.counters.into()),
-            ("counters_near_full", ledger.near_full.into()),
-            ("ledger_bytes", ledger.bytes as i64),
-            ("ledger_last_sync", ledger.synced_at.map_or(0, |time| time.second())),
+            ("counters", rule.counters.into()),
+            ("counters_near_full", rule.near_full.into()),
+            ("calls_waiting", calls_waiting as i64),
+            ("calls_waited", self.calls_waited),
+            ("wait_microseconds", self.wait_microseconds),
+            ("calls_unwaited", self.calls_unwaited),
+            ("replicas", rule.replicas as i64),
+            ("replicas_overdue", rule.replicas_overdue as i64),
+            ("caught_up", rule.is_caught_up.into()),
+            ("stale", rule.is_stale.into()),
+            ("blanket", rule.has_blanket.into()),
+            ("ledger_bytes", self.ledger_bytes),
+            ("ledger_last_sync", self.ledger_last_sync),
+            ("ledger_overdue", rule.is_disk_overdue.into()),
             ("ledger_errors", self.ledger_errors.count),
         ];
         let refusals =

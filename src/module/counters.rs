@@ -1,0 +1,223 @@
+//! A counter is a key and a mark. This is the one place that reads both, and the one that writes both.
+
+use std::ffi::CStr;
+
+use super::keepers::Keepers;
+use super::keyspace;
+use super::nodes::Nodes;
+use super::plan::Plan;
+use crate::host::key::{Access, Key, Value};
+use crate::host::{Context, Level, Text, Write};
+use crate::rule::clock::{MILLISECOND, Now};
+use crate::rule::{Batch, Call, Found, Reading, Usage};
+use crate::serial::counter::UNUSED;
+use crate::serial::error::{Code, Quoted, Result, invalid};
+
+/// What every step of one command needs to know.
+#[derive(Clone, Copy)]
+pub struct Command<'a> {
+    pub context: &'a Context,
+    /// The declared key.
+    pub template: &'a Text,
+    pub now: Now,
+    pub access: Access,
+    pub plan: &'a Plan,
+}
+
+/// A counter as a command found it.
+pub struct Counter<'a> {
+    key: Key<'a>,
+    pub expiry: Option<i64>,
+    pub call: Call<'a>,
+    pub found: Found,
+}
+
+/// What a command has to do before it replies.
+pub struct Issued {
+    /// The batch that covers its numbers, if that is not confirmed.
+    pub wait: Option<Batch>,
+    /// The same, unless it cannot be held.
+    pub hold: Option<Batch>,
+}
+
+pub struct Counters {
+    pub keepers: Keepers,
+    /// When a call last made the node look at its slots, on the steady clock.
+    looked_at: i64,
+}
+
+impl Counters {
+    pub(super) fn new(keepers: Keepers) -> Self {
+        Self { keepers, looked_at: i64::MIN }
+    }
+
+    pub fn now(&mut self, context: &Context) -> Now {
+        self.keepers.clock.read_for_call(context)
+    }
+
+    /// The server itself refuses writes only on a replica that is read-only.
+    #[inline]
+    fn check_primary(&self) -> Result<()> {
+        if self.keepers.rule.is_replica() {
+            return Err(invalid!("a replica would repeat its primary's numbers: call the primary"));
+        }
+        Ok(())
+    }
+
+    /// Opens one of a command's keys.
+    #[inline(always)]
+    pub(super) fn open_key<'a>(&self, command: &Command<'a>, name: &Text) -> Result<Key<'a>> {
+        if command.access == Access::Write {
+            self.check_primary()?;
+        }
+        let key = Key::open(command.context, name, command.access);
+        // The cluster routed the call by the template alone. A key that is missing here may be on the other node,
+        // and then the cluster refuses a command that names both.
+        if command.plan.is_cluster
+            && matches!(key.value(), Value::Missing)
+            && command.context.ask(c"EXISTS", &[command.template.bytes(), name.bytes()]).is_none()
+        {
+            return Err(Code::TryAgain.because("the template's slot is moving: retry shortly"));
+        }
+        Ok(key)
+    }
+
+    #[inline(always)]
+    pub(super) fn open<'a>(&mut self, command: &Command<'a>) -> Result<Counter<'a>> {
+        let (plan, now) = (command.plan, command.now);
+        let key = self.open_key(command, &plan.key)?;
+        let stored = keyspace::read(&key, &plan.key)?;
+        let expiry = stored.and_then(|_| key.expiry());
+        let (period, ttl) = (plan.series.period(), plan.terms.ttl.0);
+        let call = Call { name: plan.name(), period, ttl, shape: &plan.shape, stored, now };
+        let found = self.keepers.rule.find(&call);
+        if !self.keepers.rule.has_slot_of(call.name, &found) {
+            self.look_for_slot(command.context, &call, &found)?;
+        }
+        Ok(Counter { key, expiry, call, found })
+    }
+
+    #[cold]
+    fn look_for_slot(&mut self, context: &Context, call: &Call, found: &Found) -> Result<()> {
+        if call.now.steady > self.looked_at.saturating_add(MILLISECOND) {
+            self.looked_at = call.now.steady;
+            self.keepers.rule.see_cluster(Nodes::read(context).view(), call.now);
+        }
+        let why = "the template's slot is moving, and its old owner has yet to hand over its marks: retry shortly";
+        self.keepers.rule.has_slot_of(call.name, found).then_some(()).ok_or_else(|| Code::TryAgain.because(why))
+    }
+
+    /// Moves the mark and then the key to `usage.last`. A refusal leaves both where they were.
+    #[inline(always)]
+    pub(super) fn issue(&mut self, command: &Command, mut counter: Counter, usage: &Usage) -> Result<Issued> {
+        let (context, keepers) = (command.context, &mut self.keepers);
+        let taken = keepers.rule.take(&counter.call, &counter.found, usage, || context.can_wait())?;
+        let hold = keepers
+            .wait_or_hold(context, taken.wait)
+            .and_then(|hold| {
+                let is_ahead_of_mark = !taken.is_reserved && keepers.rule.has_roster();
+                counter.write(command, usage.last, usage.expiry, is_ahead_of_mark).map(|()| hold)
+            })
+            .inspect_err(|_| keepers.rule.take_back(&counter.found, &taken))?;
+
+        keepers.stats.issued += i64::from(usage.numbers);
+        if taken.became_near_full {
+            let (name, last) = (Quoted(counter.call.name.key), usage.last);
+            let warning = || format!("counter {name} is at {last}, past 80% of its width or range: give it more room");
+            keepers.stats.width_warnings.note(context, warning);
+        }
+        if counter.found.current > counter.call.stored.unwrap_or(UNUSED) {
+            self.note_raise(context, &counter);
+        }
+        counter.announce(command, c"incrby");
+        Ok(Issued { wait: taken.wait, hold })
+    }
+
+    /// Answers where the counter then stands, and the batch to wait for.
+    pub fn seed(&mut self, command: &Command, value: i64) -> Result<(i64, Option<Batch>)> {
+        let mut counter = self.open(command)?;
+        let Counter { call, found, .. } = counter;
+        let (last, expiry) =
+            (value.max(found.last), command.plan.terms.ttl.expiry(call.now.wall, call.period, counter.expiry));
+        let wait = self.keepers.rule.seed(&call, &found, last, expiry)?;
+        counter.write(command, last, expiry, wait.is_some() && self.keepers.rule.has_roster())?;
+        counter.announce(command, c"set");
+        Ok((last.max(found.current), wait))
+    }
+
+    pub fn reset(&mut self, command: &Command) -> Result<Option<Batch>> {
+        let mut counter = self.open(command)?;
+        let wait = self.keepers.rule.reset(&counter.call, &counter.found)?;
+        command.context.replicate(&command.plan.key, Write::Delete)?;
+        counter.key.delete();
+        counter.announce(command, c"del");
+        Ok(wait)
+    }
+
+    /// Answers the counter's figures and its key's expiry.
+    pub fn read(&mut self, command: &Command) -> Result<(Reading, Option<i64>)> {
+        let counter = self.open(command)?;
+        Ok((self.keepers.rule.reading(&counter.found), counter.expiry))
+    }
+
+    pub fn flush(&mut self, context: &Context) -> Result<Option<Batch>> {
+        self.check_primary()?;
+        let now = self.now(context);
+        let wait = self.keepers.rule.flush(now)?;
+        context.log(Level::Notice, "SEQNO.FLUSH has forgotten every mark");
+        Ok(wait)
+    }
+
+    pub fn skip(&mut self, context: &Context, numbers: u64) -> Result<Option<Batch>> {
+        self.check_primary()?;
+        let now = self.now(context);
+        let wait = self.keepers.rule.skip(numbers, |name| keyspace::value_of(context, name), now)?;
+        context.log(Level::Notice, &format!("SEQNO.SKIP has moved every counter on by {numbers} numbers"));
+        Ok(wait)
+    }
+
+    #[cold]
+    fn note_raise(&mut self, context: &Context, Counter { call, found, .. }: &Counter) {
+        let stats = &mut self.keepers.stats;
+        let (log, what) = match found.skip.filter(|_| found.current > found.last) {
+            Some(skip) => {
+                (&mut stats.skips, format!("skipped {} to {}, which may have been issued", skip.from, skip.to))
+            }
+            None => (&mut stats.heals, "healed from its mark".into()),
+        };
+        log.note(context, || {
+            let key = call.stored.map_or("was missing".into(), |stored| format!("held {stored}"));
+            format!("counter {} {what}: its key {key}, and it goes on above {}", Quoted(call.name.key), found.current)
+        });
+    }
+}
+
+impl Counter<'_> {
+    #[inline(always)]
+    fn write(&mut self, command: &Command, value: i64, expiry: Option<i64>, is_ahead_of_mark: bool) -> Result<()> {
+        let mut digits = itoa::Buffer::new();
+        let digits = digits.format(value as u64).as_bytes();
+        let write = match self.call.stored {
+            _ if is_ahead_of_mark => Write::SetAheadOfMark(digits, expiry),
+            Some(stored) if stored == self.found.current && expiry == self.expiry => Write::Add(value - stored),
+            _ => Write::Set(digits, expiry),
+        };
+        command.context.replicate(&command.plan.key, write)?;
+        self.key.write(digits);
+        if expiry != self.expiry {
+            self.key.set_expiry(expiry);
+        }
+        Ok(())
+    }
+
+    /// Last, and with the key closed, since other modules may act on the event.
+    #[inline(always)]
+    fn announce(self, command: &Command, event: &CStr) {
+        drop(self.key);
+        // `WATCH` and client-side caches know a command by its declared key.
+        if command.template.bytes() != self.call.name.key {
+            command.context.signal_modified(command.template);
+        }
+        command.context.notify(event, &command.plan.key);
+    }
+}

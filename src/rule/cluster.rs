@@ -1,0 +1,268 @@
+//! Marks follow their slot. `transfer` describes the exchange.
+
+use super::calls::Found;
+use super::clock::{MILLISECOND, Now, SECOND};
+use super::entry::{Entry, Record, Unreadable};
+use super::kept::PIECE_BYTES;
+use super::mark::{Batch, Mark};
+use super::slot::{self, Slots};
+use super::state::Rule;
+use super::table::Name;
+use super::transfer::{Intake, Node, Note, Outflow, Piece, View};
+use super::unseen::{self, Unseen};
+
+/// How long a node that says nothing is waited for. It may be dead, or lack this release.
+const LONGEST_SILENCE: i64 = 5 * SECOND;
+const RESEND_AFTER: i64 = 500 * MILLISECOND;
+/// The most marks that are looked at for one piece.
+const SEARCHED: u32 = 50_000;
+
+impl Rule {
+    /// Whether this server has all that is known of the counters in a key's slot.
+    #[inline]
+    pub fn has_slot_of(&self, name: Name, found: &Found) -> bool {
+        if !self.is_cluster || self.is_replica() {
+            return true;
+        }
+        let known = found.index.and_then(|index| self.kept.marks.slot(index));
+        let slot = known.unwrap_or_else(|| slot::of(name.key).into());
+        self.kept.slots.as_ref().is_some_and(|slots| slots.contains(slot)) && !self.transfers.leaving.contains(slot)
+    }
+
+    /// `node_timeout` is in microseconds, and `is_in_touch` tells whether most primaries have lately answered.
+    pub fn hear_cluster(&mut self, node_timeout: i64, is_in_touch: bool, now: Now) {
+        self.notice_freeze(now);
+        self.tenure.witnesses.hear_cluster(node_timeout, is_in_touch, self.clock.read(now));
+    }
+
+    /// To be called on each tick, before each note, and when a call finds its slot missing.
+    pub fn see_cluster(&mut self, view: View, now: Now) {
+        let before = std::mem::replace(&mut self.transfers.view, view);
+        let Some(own) = self.transfers.view.own.clone().filter(|_| !self.is_replica()) else { return };
+        let Some(kept) = self.kept.slots.clone() else { return self.keep_slots(own) };
+
+        let transfers = &mut self.transfers;
+        transfers.leaving |= &kept & &transfers.view.elsewhere;
+        let mut arrived = &own - (&kept - &transfers.leaving);
+        for intake in &mut transfers.intakes {
+            transfers.leaving |= &intake.slots - &own;
+            intake.slots &= &own;
+            arrived -= &intake.slots;
+        }
+        transfers.intakes.retain(|intake| !intake.slots.is_empty());
+        if arrived.is_empty() {
+            return;
+        }
+
+        // A slot that nobody had a moment ago, as in a new cluster, has no marks to wait for.
+        let unanswered: Vec<_> = transfers.view.others.iter().map(|(node, _)| node.clone()).collect();
+        let knew_all = before.own.is_some() && before.others.iter().map(|(node, _)| node).eq(&unanswered);
+        let moved = if knew_all { &arrived & (before.elsewhere | &transfers.leaving) } else { arrived.clone() };
+        transfers.leaving -= &arrived;
+        self.keep_slots((kept | arrived) - &moved);
+        if !moved.is_empty() {
+            let (number, gives_up_at) = (self.transfers.new_number(now.wall.0), self.running(now) + LONGEST_SILENCE);
+            self.transfers.intakes.push(Intake { number, slots: moved, unanswered, gives_up_at });
+            self.ask_for_marks(now);
+        }
+    }
+
+    /// Whether the view should be fresh on each tick, as slots are moving or may be about to come.
+    pub fn expects_slots(&self) -> bool {
+        let transfers = &self.transfers;
+        transfers.outflow.is_some()
+            || !self.is_replica()
+                && (self.kept.slots.as_ref().is_none_or(Slots::is_empty)
+                    || !transfers.intakes.is_empty()
+                    || !transfers.leaving.is_empty())
+    }
+
+    fn keep_slots(&mut self, slots: Slots) {
+        if self.kept.slots.as_ref() != Some(&slots) {
+            self.transfers.slots_batch = self.publish(Entry::Slots(Some(slots)));
+            self.journal.await_batch(self.transfers.slots_batch);
+        }
+    }
+
+    /// To be called on each tick.
+    pub fn ask_for_marks(&mut self, now: Now) {
+        self.finish_intakes(now);
+        let transfers = &mut self.transfers;
+        for intake in &transfers.intakes {
+            let note = Note::Ask(intake.number, intake.slots.clone()).to_bytes();
+            transfers.outbox.extend(intake.unanswered.iter().map(|node| (node.clone(), note.clone())));
+        }
+    }
+
+    fn finish_intakes(&mut self, now: Now) {
+        let running = self.running(now);
+        let is_over = |intake: &mut Intake| intake.unanswered.is_empty() || intake.gives_up_at < running;
+        for intake in self.transfers.intakes.extract_if(.., is_over).collect::<Vec<_>>() {
+            self.keep_slots(self.kept.slots.clone().unwrap_or_default() | intake.slots);
+        }
+    }
+
+    pub fn hear_node(&mut self, from: &str, note: &[u8], now: Now) -> Result<(), Unreadable> {
+        let (transfers, running) = (&mut self.transfers, self.clock.read(now));
+        match postcard::from_bytes(note).map_err(|_| Unreadable)? {
+            Note::Ask(number, slots) => {
+                let answer = if self.is_clear_of(&slots) { Note::Clear(number) } else { Note::NotYet(number) };
+                self.transfers.send(from, &answer);
+                self.begin_outflow(from, &slots);
+            }
+            Note::Clear(number) => {
+                for intake in transfers.intakes.iter_mut().filter(|intake| intake.number == number) {
+                    intake.unanswered.retain(|node| node != from);
+                }
+                self.finish_intakes(now);
+            }
+            Note::NotYet(number) => {
+                for intake in transfers.intakes.iter_mut().filter(|intake| intake.number == number) {
+                    intake.gives_up_at = running + LONGEST_SILENCE;
+                }
+            }
+            Note::Marks(number, slots, entries) => {
+                if transfers.view.own.as_ref().is_some_and(|own| slots.is_subset(own)) && !self.is_replica() {
+                    let batch = self.merge(entries, now)?;
+                    self.journal.await_batch(batch);
+                    self.transfers.receipts.push((batch, from.into(), number));
+                }
+            }
+            Note::Got(number) => {
+                let piece =
+                    transfers.outflow.as_mut().and_then(|outflow| outflow.piece.take_if(|it| it.number == number));
+                if let Some(piece) = piece.filter(|_| !self.is_replica()) {
+                    piece.ids.into_iter().for_each(|id| _ = self.publish(Entry::Drop(id)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn is_clear_of(&self, slots: &Slots) -> bool {
+        let transfers = &self.transfers;
+        let kept = self.kept.slots.iter().filter(|_| !self.is_replica());
+        let mut held = kept.chain([&transfers.leaving]).chain(transfers.intakes.iter().map(|intake| &intake.slots));
+        held.all(|held| held.is_disjoint(slots)) && transfers.slots_batch <= self.journal.confirmed
+    }
+
+    fn begin_outflow(&mut self, to: &str, slots: &Slots) {
+        let transfers = &mut self.transfers;
+        let owned = transfers.view.others.iter().find(|(node, _)| node == to).map(|(_, owned)| owned);
+        let slots = owned.map_or_else(Slots::new, |owned| owned & slots & &transfers.leaving);
+        // A stale server's marks would make the new owner repeat numbers, with nothing to show for it.
+        if transfers.outflow.is_none() && !slots.is_empty() && self.kept.standing.stale.is_none() {
+            transfers.outflow = Some(Outflow { to: to.into(), slots, next: Some(0), piece: None });
+        }
+    }
+
+    /// Whether `take_notes` has more to do at once.
+    pub fn has_notes(&self) -> bool {
+        self.transfers.outflow.as_ref().is_some_and(|outflow| outflow.piece.is_none())
+            || self.transfers.receipts.iter().any(|&(batch, ..)| batch <= self.journal.confirmed)
+    }
+
+    /// Moves the outflow on, and answers the notes to send.
+    pub fn take_notes(&mut self, now: Now) -> Vec<(Node, Vec<u8>)> {
+        let (transfers, confirmed) = (&mut self.transfers, self.journal.confirmed);
+        for (_, to, number) in transfers.receipts.extract_if(.., |receipt| receipt.0 <= confirmed).collect::<Vec<_>>() {
+            transfers.send(&to, &Note::Got(number));
+        }
+        // A replica waits to be asked: the node that has its slots may be its own successor, which has the marks.
+        if !self.is_replica() && !self.transfers.leaving.is_empty() {
+            self.transfers.view.others.clone().iter().for_each(|(node, slots)| self.begin_outflow(node, slots));
+        }
+        if let Some(outflow) = self.transfers.outflow.take() {
+            self.transfers.outflow = self.flow_out(outflow, now);
+        }
+        std::mem::take(&mut self.transfers.outbox)
+    }
+
+    fn flow_out(&mut self, mut outflow: Outflow, now: Now) -> Option<Outflow> {
+        let is_owner = |(node, slots): &(Node, Slots)| *node == outflow.to && outflow.slots.is_subset(slots);
+        if !self.transfers.view.others.iter().any(is_owner) || !outflow.slots.is_subset(&self.transfers.leaving) {
+            return None;
+        }
+        if outflow.piece.is_none() {
+            let Some(from) = outflow.next else {
+                self.transfers.leaving -= &outflow.slots;
+                if !self.is_replica() {
+                    self.keep_slots(self.kept.slots.clone().unwrap_or_default() - outflow.slots);
+                }
+                return None;
+            };
+            (outflow.piece, outflow.next) = self.piece_for(&outflow.slots, from, now);
+        }
+        let running = self.running(now);
+        if let Some(piece) = outflow.piece.as_mut().filter(|piece| piece.resend_at <= running) {
+            piece.resend_at = running + RESEND_AFTER;
+            self.transfers.outbox.push((outflow.to.clone(), piece.note.clone()));
+        }
+        Some(outflow)
+    }
+
+    /// The marks of `slots` among those from the index `from` on, if any, and where to go on. The last piece has the
+    /// skips and closed periods of counters that have no mark.
+    fn piece_for(&mut self, slots: &Slots, from: u32, now: Now) -> (Option<Piece>, Option<u32>) {
+        let (marks, mut entries, mut ids) = (&self.kept.marks, Vec::new(), Vec::new());
+        Entry::Age(self.date(now).age).append_to(&mut entries);
+        let mut end = from.saturating_add(SEARCHED);
+        for index in marks.indexes(from..end).filter(|&index| marks.slot(index).is_some_and(|it| slots.contains(it))) {
+            if entries.len() > PIECE_BYTES {
+                end = index;
+                break;
+            }
+            let record =
+                Record::new(marks.name(index), &Mark { ceiling: marks[index].floor(), ..marks[index].clone() });
+            Entry::Mark(record).append_to(&mut entries);
+            ids.push(marks.name(index).id);
+        }
+        let next = (end < marks.end()).then_some(end);
+        if next.is_none() {
+            let narrow = |record: &Unseen| {
+                let slots = record.slots.as_ref().map_or_else(|| slots.clone(), |own| own & slots);
+                (!slots.is_empty()).then(|| Unseen { slots: Some(slots), ..record.clone() })
+            };
+            Entry::Unseen(self.kept.unseen.iter().filter_map(narrow).collect()).append_to(&mut entries);
+            Entry::Forgotten(Box::new(self.kept.forgotten.clone())).append_to(&mut entries);
+        } else if ids.is_empty() {
+            return (None, next);
+        }
+        let number = self.transfers.new_number(now.wall.0);
+        (Some(Piece { number, note: Note::Marks(number, slots.clone(), &entries).to_bytes(), ids, resend_at: 0 }), next)
+    }
+
+    /// Takes in a piece, which may come twice, or after this server has given up waiting for it.
+    fn merge(&mut self, entries: &[u8], now: Now) -> Result<Batch, Unreadable> {
+        let (date, mut older) = (self.date(now), 0);
+        for entry in Entry::read_all(entries) {
+            match entry? {
+                Entry::Age(age) => older = i64::from(date.age) - i64::from(age),
+                Entry::Mark(record) => {
+                    let mut mark = Mark { life: record.life.moved(older), ..self.kept.mark_from(&record) };
+                    let own = self.kept.marks.find(record.name().id).map(|index| &self.kept.marks[index]);
+                    if let Some(own) = own.filter(|own| !own.life.has_lapsed(None, date)) {
+                        if own.floor() > mark.floor() && own.life.is_running(date) {
+                            continue;
+                        }
+                        mark.last = mark.last.max(own.last);
+                        mark.ceiling = mark.floor();
+                        mark.skip_to(own.floor(), now.wall);
+                    }
+                    self.publish(Entry::Mark(Record::new(record.name(), &mark)));
+                }
+                Entry::Unseen(records) if !records.is_empty() => {
+                    let mut all = self.kept.unseen.clone();
+                    records.into_iter().for_each(|record| unseen::merge(&mut all, record.moved(older)));
+                    self.publish(Entry::Unseen(all));
+                }
+                Entry::Forgotten(mut forgotten) => {
+                    forgotten.merge(&self.kept.forgotten);
+                    self.publish(Entry::Forgotten(forgotten));
+                }
+                _ => {}
+            }
+        }
+        Ok(self.publish_age(now))
+    }
+}

@@ -1,0 +1,68 @@
+//! Changes on their way to the keepers, and how far the keepers have confirmed them.
+
+use std::collections::VecDeque;
+
+use super::clock::SECOND;
+use super::entry::Entry;
+use super::mark::Batch;
+
+/// How long a confirmation may take before calls that need one are refused.
+pub const PATIENCE: i64 = SECOND;
+
+pub struct Journal {
+    /// The batch that takes the present changes.
+    pub open: Batch,
+    pub entries: Vec<u8>,
+    /// Entries of sealed batches that could not be replicated yet.
+    pub unsent: Vec<u8>,
+    /// The last batch that is in the replication stream.
+    pub sent: Batch,
+    pub on_disk: Batch,
+    /// Every keeper holds all batches up to this one.
+    pub confirmed: Batch,
+    /// The last batch that something is waiting for. Those that nothing waits for go out with the next tick.
+    pub awaited: Batch,
+    /// Each batch that is not on disk, with the running time by which it should be.
+    writing: VecDeque<(Batch, i64)>,
+}
+
+impl Journal {
+    pub fn new() -> Self {
+        let (entries, unsent, writing) = (Vec::new(), Vec::new(), VecDeque::new());
+        Self { open: 1, entries, unsent, sent: 0, on_disk: 0, confirmed: 0, awaited: 0, writing }
+    }
+
+    #[inline]
+    pub fn push(&mut self, entry: &Entry) -> Batch {
+        entry.append_to(&mut self.entries);
+        self.open
+    }
+
+    /// Hurries a batch along. `None` if it is confirmed already.
+    pub fn await_batch(&mut self, batch: Batch) -> Option<Batch> {
+        self.awaited = self.awaited.max(batch);
+        (batch > self.confirmed).then_some(batch)
+    }
+
+    pub fn seal(&mut self, running: i64) -> (Batch, Vec<u8>) {
+        self.writing.push_back((self.open, running + PATIENCE));
+        self.open += 1;
+        (self.open - 1, std::mem::take(&mut self.entries))
+    }
+
+    pub fn note_on_disk(&mut self, batch: Batch) {
+        self.on_disk = self.on_disk.max(batch);
+        while self.writing.front().is_some_and(|&(writing, _)| writing <= batch) {
+            self.writing.pop_front();
+        }
+    }
+
+    /// Makes the disk overdue until it has finished what it is writing.
+    pub fn give_up_on_disk(&mut self) {
+        self.writing.front_mut().into_iter().for_each(|(_, due)| *due = i64::MIN);
+    }
+
+    pub fn is_disk_overdue(&self, running: i64) -> bool {
+        self.writing.front().is_some_and(|&(_, due)| due < running)
+    }
+}

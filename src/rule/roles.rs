@@ -1,0 +1,262 @@
+//! A server's start and end, its promotion and demotion, and its time as a replica.
+
+use super::calls::{Call, Found};
+use super::clock::Now;
+use super::entry::{Entry, Role, Roll, Staleness, Standing, Unreadable};
+use super::mark::Shape;
+use super::pace::Pace;
+use super::roster::Roster;
+use super::state::{Limits, Progress, Rule, Tenure};
+use super::table::Name;
+use super::v1;
+
+/// How the last primary left.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Handover {
+    /// It stopped serving first, and this server has its whole stream, so the keys are exact.
+    Planned,
+    Unplanned,
+}
+
+/// A counter that the last primary moved, with no reserve, after its last message.
+pub struct UnsentKey {
+    pub database: u32,
+    pub key: Vec<u8>,
+    pub value: i64,
+    pub expiry: Option<i64>,
+}
+
+impl Rule {
+    pub fn load(&mut self, entries: &[u8], now: Now) -> Result<(), Unreadable> {
+        Entry::read_all(entries).try_for_each(|entry| entry.map(|entry| self.kept.apply(entry, self.journal.open)))?;
+        self.set_age(self.kept.age, now);
+        Ok(())
+    }
+
+    pub fn load_version_1(&mut self, file: &[u8], now: Now) -> Result<(), Unreadable> {
+        v1::read_file(file, &mut self.kept)?;
+        self.set_age(self.kept.age, now);
+        Ok(())
+    }
+
+    /// Begins to serve. `markers` are the values of the marker keys in the data that the server has loaded, and
+    /// `random` names a ledger that has no lineage yet.
+    pub fn start(&mut self, is_replica: bool, markers: &[u64], random: u64, now: Now) {
+        let mut standing = self.kept.standing;
+        // Marker keys move with their slots, so a node's own may be missing, but then its ledger names slots.
+        let has_had_slots = self.kept.slots.as_ref().is_some_and(|slots| !slots.is_empty());
+        if let Some(&lineage) = markers.first().filter(|_| !markers.contains(&standing.lineage) && !has_had_slots) {
+            standing = Standing { lineage, stale: Some(Staleness::DataWithoutLedger) };
+        } else if standing.lineage == 0 {
+            standing.lineage = random.max(1);
+        }
+        if !is_replica && self.kept.role == Role::Replica {
+            standing.stale = Some(Staleness::RestartedReplica);
+        }
+        self.publish(Entry::Standing(standing));
+        if is_replica {
+            self.leave_tenure();
+        } else {
+            let roll = if self.kept.role == Role::Primary { self.kept.roll.replicas.as_slice() } else { &[] };
+            self.begin_tenure(Roster::after_restart(roll, self.running(now)));
+            self.publish(Entry::TakeOver(now.wall.second(), self.date(now).age));
+            self.settle(now);
+        }
+    }
+
+    /// For a clean stop: afterwards a start skips nothing. To be followed by `seal`.
+    pub fn stop(&mut self, now: Now) {
+        if !self.is_replica() {
+            self.give_back_reserves();
+            self.tenure.blanket = Default::default();
+            self.publish(Entry::Blanket(None));
+        }
+        self.publish_age(now);
+    }
+
+    fn begin_tenure(&mut self, roster: Roster) {
+        self.progress = None;
+        self.transfers = Default::default();
+        self.tenure = Tenure { roster, first_batch: self.publish(Entry::Role(Role::Primary)), ..Tenure::default() };
+        self.journal.await_batch(self.tenure.first_batch);
+        self.review_window();
+    }
+
+    fn leave_tenure(&mut self) {
+        self.tenure = Tenure::default();
+        self.journal.unsent = Vec::new();
+        self.kept.marks.for_each(|mark| mark.pace = Pace::default());
+        if self.kept.role == Role::Primary {
+            let has_served = !self.kept.marks.is_empty() && self.kept.marks.nameless < self.kept.marks.len();
+            self.publish_role(if has_served { Role::Replica } else { Role::PlainReplica });
+        }
+    }
+
+    fn publish_role(&mut self, role: Role) {
+        if self.kept.role != role {
+            let batch = self.publish(Entry::Role(role));
+            self.journal.await_batch(batch);
+        }
+    }
+
+    /// The server has become a replica, or has been given another primary.
+    pub fn demote(&mut self) {
+        if !self.is_replica() {
+            self.transfers.leave_all(self.kept.slots.as_ref());
+        }
+        self.progress = Some(match self.progress {
+            None | Some(Progress::Complete | Progress::CaughtUp) => Progress::Complete,
+            Some(Progress::Lacking | Progress::Receiving) => Progress::Lacking,
+        });
+        self.leave_tenure();
+    }
+
+    /// The primary has begun to send a snapshot, so it is not waiting for this replica.
+    pub fn begin_full_sync(&mut self) {
+        self.progress = self.progress.and(Some(Progress::Lacking));
+    }
+
+    /// The replica holds its primary's data and nothing else. Only a message or a marker key tells what primary that is.
+    pub fn end_full_sync(&mut self) {
+        if self.is_replica() {
+            self.begin_full_sync();
+            self.follow_plain_primary();
+        }
+    }
+
+    fn follow_plain_primary(&mut self) {
+        self.publish_role(Role::PlainReplica);
+        if self.kept.standing.stale.is_some() || self.kept.slots.is_some() {
+            self.publish(Entry::Standing(Standing { stale: None, ..self.kept.standing }));
+            self.publish(Entry::Slots(None));
+        }
+    }
+
+    /// Takes in a primary's message. A replica that cannot read it is no longer caught up.
+    pub fn receive(&mut self, message: &[u8], now: Now) -> Result<(), Unreadable> {
+        // A primary that imports a slot obeys the source's stream too, but must keep its own marks.
+        let Some(mut progress) = self.progress else { return Ok(()) };
+        self.publish_role(Role::Replica);
+        let outcome = Entry::read_all(message).try_for_each(|entry| {
+            match (entry?, progress) {
+                (Entry::ExportBegins, Progress::Lacking) => progress = Progress::Receiving,
+                (Entry::ExportEnds, Progress::Receiving) => progress = Progress::Complete,
+                (Entry::Welcome, Progress::Complete) => progress = Progress::CaughtUp,
+                (Entry::ExportBegins | Entry::ExportEnds | Entry::Welcome | Entry::Role(_), _) => {}
+                (entry, _) => {
+                    match &entry {
+                        Entry::Age(age) => self.set_age(*age, now),
+                        Entry::Slots(Some(slots)) => self.transfers.leaving -= slots,
+                        _ => {}
+                    }
+                    self.publish(entry);
+                }
+            }
+            Ok(())
+        });
+        self.progress = Some(if outcome.is_ok() { progress } else { Progress::Lacking });
+        outcome
+    }
+
+    /// Takes in a message from a primary on release 0.1, as it comes during an upgrade.
+    pub fn receive_version_1(&mut self, action: &[u8], records: &[u8], now: Now) -> Result<(), Unreadable> {
+        if !self.is_replica() {
+            return Ok(());
+        }
+        self.begin_full_sync();
+        self.follow_plain_primary();
+        let date = self.date(now);
+        for entry in v1::read_message(action, records, &self.kept, date)? {
+            self.publish(entry);
+        }
+        Ok(())
+    }
+
+    /// `marker` is the value of a marker key, if the data has one, and `key_of` reads a counter's key.
+    pub fn promote(
+        &mut self,
+        handover: Handover,
+        marker: Option<u64>,
+        unsent: &[UnsentKey],
+        key_of: impl Fn(Name) -> Option<i64>,
+        now: Now,
+    ) {
+        let Some(progress) = self.progress else { return };
+        let has_all = progress == Progress::CaughtUp || progress == Progress::Complete && handover == Handover::Planned;
+        let may_have_missed = !has_all && (self.kept.role == Role::Replica || marker.is_some());
+        let standing = Standing {
+            lineage: marker.filter(|_| !self.is_cluster).unwrap_or(self.kept.standing.lineage),
+            stale: self.kept.standing.stale.or(may_have_missed.then_some(Staleness::PromotedEarly)),
+        };
+        let Roll { replicas, sentinels, .. } = self.kept.roll.clone();
+        let siblings = if self.kept.role == Role::Replica && has_all { replicas } else { Vec::new() };
+        self.begin_tenure(Roster::after_promotion(siblings, self.running(now)));
+        self.publish(Entry::Standing(standing));
+        self.publish(Entry::Roll(Roll { sentinels, ..Roll::default() }));
+
+        let skips = self.limits.window > 0;
+        let skips_unseen = skips && handover == Handover::Unplanned && self.kept.blanket.is_some();
+        if skips && handover == Handover::Unplanned {
+            self.publish(Entry::TakeOver(now.wall.second(), self.date(now).age));
+        } else {
+            self.go_on_from_keys(key_of, skips, now);
+        }
+        unsent.iter().for_each(|key| self.adopt(key, skips_unseen, now));
+        if handover == Handover::Planned || !skips {
+            // Last, since until here the keepers lack what the blanket covered.
+            self.publish(Entry::Blanket(None));
+        }
+        self.settle(now);
+    }
+
+    /// Ends each reserve where its key stands. One whose key was lost `skips` to its ceiling.
+    fn go_on_from_keys(&mut self, key_of: impl Fn(Name) -> Option<i64>, skips: bool, now: Now) {
+        let (marks, date) = (&self.kept.marks, self.date(now));
+        for index in marks.indexes(0..u32::MAX).filter(|&index| marks[index].has_reserve()).collect::<Vec<_>>() {
+            let key = key_of(self.kept.marks.name(index));
+            let mark = &mut self.kept.marks[index];
+            match key.filter(|&key| key >= mark.last) {
+                Some(key) => (mark.skip, mark.last) = (mark.skip_beside(key), key),
+                None if skips => mark.skip_to(mark.ceiling, now.wall),
+                None => {}
+            }
+            mark.life.renew(date);
+            let ceiling = mark.floor();
+            self.publish_mark(index, ceiling);
+        }
+    }
+
+    /// Raises a mark to its key, as the message that never came would have.
+    fn adopt(&mut self, unsent: &UnsentKey, skips_unseen: bool, now: Now) {
+        let (name, stored) = (Name::new(unsent.database, &unsent.key), Some(unsent.value));
+        let call = Call { name, period: None, ttl: None, shape: &Shape::UNKNOWN, stored, now };
+        let found = match self.find_mark(&call) {
+            Ok(found) => found,
+            // A mark would hide the skip that is due.
+            Err(_) if skips_unseen => return,
+            Err(index) => Found::key_alone(index, stored),
+        };
+        // It is running already, so no limit applies.
+        let limits = std::mem::replace(&mut self.limits, Limits { max_counters: u32::MAX, ..Limits::default() });
+        self.raise(&call, &found, found.last, unsent.expiry).expect("there is room");
+        self.limits = limits;
+    }
+
+    pub fn has_nameless_marks(&self) -> bool {
+        self.kept.marks.nameless > 0
+    }
+
+    /// Gives a mark from version 1 its name, if this key is the one that it belongs to.
+    pub fn name_mark(&mut self, name: Name) {
+        let marks = &mut self.kept.marks;
+        if let Some(index) = marks.find(name.id).filter(|&index| marks.name(index).key.is_empty()) {
+            marks.put(Some(index), name, marks[index].clone());
+            self.publish_mark(index, self.kept.marks[index].ceiling);
+        }
+    }
+
+    /// What the marker key should hold, or `None` if there should be none. A stale server leaves the key as it is.
+    pub fn marker(&self) -> Option<u64> {
+        (!self.kept.marks.is_empty() || self.kept.standing.stale.is_some()).then_some(self.kept.standing.lineage)
+    }
+}

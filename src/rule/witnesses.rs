@@ -1,0 +1,120 @@
+//! Whether Sentinels or a cluster bear out that this server has not been replaced.
+
+use hashbrown::HashMap;
+
+use super::clock::SECOND;
+use super::entry::{Address, Roll};
+
+/// A Sentinel says hello every two seconds.
+const HELLO_LASTS: i64 = 5 * SECOND;
+/// More would be no Sentinels but a client that publishes on their channel.
+const MOST_SENTINELS: usize = 256;
+/// Sentinels that have gone may only be cut off, and about to promote a replica. They count for this long.
+const SENTINELS_LINGER: i64 = 300 * SECOND;
+/// After a promotion, Sentinels go on naming the old primary for a few seconds.
+const SETTLING: i64 = 10 * SECOND;
+/// A node that rejoins its cluster hears that it was replaced just after it hears from the others.
+const CLUSTER_SETTLING: i64 = 2 * SECOND;
+
+#[derive(Default)]
+pub struct Witnesses {
+    /// For each Sentinel, the primary that it last named and when.
+    hellos: HashMap<Vec<u8>, (Address, i64)>,
+    /// Since when every replica has been confirming.
+    well_since: Option<i64>,
+    fewer_sentinels_since: Option<i64>,
+    cluster: Option<Cluster>,
+}
+
+struct Cluster {
+    node_timeout: i64,
+    in_touch_since: Option<i64>,
+}
+
+impl Witnesses {
+    pub fn hear_sentinel(&mut self, sentinel: &[u8], primary: Address, running: i64) {
+        self.hellos.retain(|_, (_, at)| running - *at < SENTINELS_LINGER);
+        if self.hellos.len() < MOST_SENTINELS || self.hellos.contains_key(sentinel) {
+            self.hellos.insert(sentinel.into(), (primary, running));
+        }
+    }
+
+    /// `is_in_touch` tells whether most primaries have lately answered this node.
+    pub fn hear_cluster(&mut self, node_timeout: i64, is_in_touch: bool, running: i64) {
+        let since = self.cluster.as_ref().and_then(|cluster| cluster.in_touch_since).unwrap_or(running);
+        self.cluster = Some(Cluster { node_timeout, in_touch_since: is_in_touch.then_some(since) });
+    }
+
+    /// After a freeze, what was heard before it says nothing.
+    pub fn forget_what_was_heard(&mut self) {
+        self.hellos.clear();
+        self.cluster.iter_mut().for_each(|cluster| cluster.in_touch_since = None);
+    }
+
+    /// Brings the roll up to date with the subscribers of the Sentinels' channel.
+    pub fn count_sentinels(&mut self, roll: &mut Roll, subscribers: u32, is_well: bool, running: i64) {
+        let since = |since: Option<i64>, holds: bool| holds.then(|| since.unwrap_or(running));
+        self.well_since = since(self.well_since, is_well);
+        self.fewer_sentinels_since = since(self.fewer_sentinels_since, is_well && subscribers < roll.sentinels);
+        if subscribers > roll.sentinels || self.fewer_sentinels_since.is_some_and(|at| running - at > SENTINELS_LINGER)
+        {
+            roll.sentinels = subscribers;
+        }
+        if roll.known_as.is_none() && self.is_settled(running) {
+            let named = self.heard(running).find(|&name| self.is_named_by_most(name, roll, running));
+            roll.known_as = named.filter(|name| !roll.replicas.contains(name)).cloned();
+        }
+    }
+
+    fn is_settled(&self, running: i64) -> bool {
+        self.well_since.is_some_and(|since| running - since > SETTLING)
+    }
+
+    pub fn wants_hellos(&self, roll: &Roll, is_well: bool, running: i64) -> bool {
+        !roll.replicas.is_empty()
+            && (!is_well || roll.sentinels > 0 && roll.known_as.is_none() && self.is_settled(running))
+    }
+
+    fn heard(&self, running: i64) -> impl Iterator<Item = &Address> {
+        self.hellos.values().filter(move |(_, at)| running - at < HELLO_LASTS).map(|(name, _)| name)
+    }
+
+    fn is_named_by_most(&self, name: &Address, roll: &Roll, running: i64) -> bool {
+        self.heard(running).filter(|&heard| heard == name).count() > roll.sentinels as usize / 2
+    }
+
+    /// Whether a replica that has been silent for so long may be given up.
+    pub fn vouch(&self, roll: &Roll, silence: i64, running: i64) -> bool {
+        if let Some(cluster) = &self.cluster {
+            return silence > cluster.node_timeout + SECOND
+                && cluster.in_touch_since.is_some_and(|since| running - since > CLUSTER_SETTLING);
+        }
+        let is_another =
+            |name: &Address| roll.replicas.contains(name) || roll.known_as.as_ref().is_some_and(|own| own != name);
+        !self.hellos.values().any(|(name, _)| is_another(name))
+            && (roll.sentinels == 0 || self.heard(running).any(|name| self.is_named_by_most(name, roll, running)))
+    }
+
+    /// Hellos are only listened to while something is amiss, so those from an earlier time are out of date.
+    pub fn stop_listening(&mut self) {
+        self.hellos.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn most_sentinels_must_be_heard_and_none_may_name_another() {
+        let (own, replica) = (("a".to_string(), 1), ("b".to_string(), 1));
+        let roll = Roll { replicas: vec![replica.clone()], sentinels: 3, known_as: None };
+        let mut witnesses = Witnesses::default();
+        witnesses.hear_sentinel(b"1", own.clone(), 0);
+        assert!(!witnesses.vouch(&roll, 0, SECOND));
+        witnesses.hear_sentinel(b"2", own, 0);
+        assert!(witnesses.vouch(&roll, 0, SECOND) && !witnesses.vouch(&roll, 0, 6 * SECOND));
+        witnesses.hear_sentinel(b"3", replica, 0);
+        assert!(!witnesses.vouch(&roll, 0, SECOND));
+    }
+}
