@@ -88,6 +88,10 @@ impl Context {
         )
     }
 
+    pub fn is_linked_to_primary(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_REPLICA_IS_ONLINE)
+    }
+
     pub fn is_receiving_snapshot(&self) -> bool {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_REPLICA_IS_TRANSFERRING)
     }

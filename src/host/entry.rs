@@ -9,11 +9,6 @@ use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 use super::{Argv, Context, ERR, Level, OK};
 use crate::serial::error::{Result, invalid};
 
-/// Counts the module's memory in the server's. It works only inside a server.
-#[cfg(not(test))]
-#[global_allocator]
-static ALLOCATOR: redis_module::alloc::RedisAlloc = redis_module::alloc::RedisAlloc;
-
 #[inline(always)]
 pub(super) fn guard<T>(context: &Context, work: impl FnOnce() -> T) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {

@@ -157,7 +157,7 @@ impl Counters {
     /// Answers the counter's figures and its key's expiry.
     pub fn read(&mut self, command: &Command) -> Result<(Reading, Option<i64>)> {
         let counter = self.open(command)?;
-        Ok((self.keepers.rule.reading(&counter.found), counter.expiry))
+        Ok((self.keepers.rule.reading(counter.call.name, &counter.found), counter.expiry))
     }
 
     pub fn flush(&mut self, context: &Context) -> Result<Option<Batch>> {

@@ -118,7 +118,13 @@ impl Module {
         self.upkeep.succession.forget_unsent();
         let outcome = match version {
             _ if version == MARKS_VERSION.to_bytes() => keepers.rule.receive(message, now),
-            action => keepers.rule.receive_version_1(action, message, now),
+            action => {
+                // A call sends one mark, of less than this many bytes.
+                if message.len() > 100 {
+                    self.upkeep.succession.note_link(false);
+                }
+                keepers.rule.receive_version_1(action, message, now)
+            }
         };
         if outcome.is_err() {
             let warning = || "marks from the primary cannot be read: upgrade seqno on this replica".into();
@@ -146,7 +152,10 @@ impl Listener for Module {
     fn figures(context: &Context) -> Vec<(String, i64)> {
         let figures = |module: &mut Self| {
             let Keepers { rule, clock, stats, replies, .. } = &mut module.counters.keepers;
-            stats.figures(&rule.figures(clock.read(context)), replies.len())
+            let mut figures = rule.figures(clock.read(context));
+            figures.is_caught_up |=
+                !figures.is_stale && rule.follows_plain_primary() && module.upkeep.succession.has_all_of_plain_primary();
+            stats.figures(&figures, replies.len())
         };
         Self::with(context, figures).unwrap_or_default()
     }

@@ -25,6 +25,10 @@ pub struct Succession {
     notice: Option<Notice>,
     /// The counters that the primary has written since its last message. A pause may keep it from sending another.
     unsent: Vec<Vec<u8>>,
+    /// Whether the data that was last loaded has a marker key.
+    pub has_marker: bool,
+    /// Since when the link has been up, with no marks arriving in bulk.
+    calm_since: Option<Instant>,
 }
 
 impl Succession {
@@ -56,6 +60,15 @@ impl Succession {
 
     pub fn forget_unsent(&mut self) {
         self.unsent.clear();
+    }
+
+    pub fn note_link(&mut self, is_calm: bool) {
+        self.calm_since = is_calm.then(|| self.calm_since.unwrap_or_else(Instant::now));
+    }
+
+    /// A primary without the module, or on release 0.1, never says that a replica has all there is to have.
+    pub fn has_all_of_plain_primary(&self) -> bool {
+        !self.has_marker && self.calm_since.is_some_and(|since| since.elapsed() > Duration::from_secs(1))
     }
 
     /// For a server that has just been promoted.

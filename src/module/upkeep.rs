@@ -37,6 +37,8 @@ pub struct Upkeep {
     greets_until: i64,
     full_syncs: i64,
     has_question: bool,
+    /// Until the server has a backlog, no replica can miss a message.
+    has_backlog: bool,
     is_loading_sync: bool,
     listens: [bool; 2],
     filter: Option<Filter>,
@@ -59,6 +61,7 @@ impl Upkeep {
             greets_until: 0,
             full_syncs: 0,
             has_question: false,
+            has_backlog: false,
             is_loading_sync: false,
             listens: [true, false],
             filter: None,
@@ -79,6 +82,7 @@ impl Upkeep {
     #[cold]
     fn start<L: Listener>(&mut self, context: &Context, keepers: &mut Keepers) {
         let (now, markers) = (keepers.clock.read(context), self.marker.read_all(context));
+        self.succession.has_marker = !markers.is_empty();
         let markers = if keepers.disk.has_file() { &markers[..] } else { &[] };
         keepers.rule.start(context.is_replica(), markers, RandomState::new().hash_one(()), now);
         if keepers.disk.wants_snapshot() {
@@ -99,7 +103,7 @@ impl Upkeep {
             context.log(Level::Warning, &why.refusal().to_string());
         }
         self.naming = rule.has_nameless_marks().then(|| (0, Scan::new()));
-        self.count_full_syncs(context);
+        self.count_syncs(context);
         self.observe(context, rule, now);
         (self.survey_at, self.greets_until) = (now.steady, now.steady + SECOND);
         self.call_soon::<L>(context);
@@ -136,7 +140,7 @@ impl Upkeep {
                 self.change_role::<L>(context, keepers, now);
             }
             Event::ReplicaOnline => {
-                self.count_full_syncs(context);
+                self.count_syncs(context);
                 self.greets_until = now.steady + SECOND;
                 rule.greet_replica(now);
             }
@@ -148,6 +152,7 @@ impl Upkeep {
             Event::LoadEnded if std::mem::take(&mut self.is_loading_sync) => {
                 rule.end_full_sync();
                 self.succession = Succession::default();
+                self.succession.has_marker = !self.marker.read_all(context).is_empty();
             }
             Event::Note(node, note) => {
                 rule.see_cluster(Nodes::read(context).view(), now);
@@ -190,8 +195,9 @@ impl Upkeep {
         self.change_role::<L>(context, keepers, now);
     }
 
-    fn count_full_syncs(&mut self, context: &Context) {
+    fn count_syncs(&mut self, context: &Context) {
         self.full_syncs = context.info(c"stats").number("sync_full").unwrap_or(0);
+        self.has_backlog = context.info(c"replication").number("repl_backlog_active") != Some(0);
     }
 
     fn observe(&self, context: &Context, rule: &mut Rule, now: Now) {
@@ -228,7 +234,8 @@ impl Upkeep {
         let may_write = context.may_write();
         let has_written = may_write && keepers.disk.has_file() && self.marker.keep(context, rule.marker());
         if may_write && !has_written {
-            rule.message().into_iter().for_each(|it| context.tell_replicas(MARKS_COMMAND, MARKS_VERSION, &it));
+            let message = rule.message().filter(|_| self.has_backlog);
+            message.into_iter().for_each(|message| context.tell_replicas(MARKS_COMMAND, MARKS_VERSION, &message));
         }
         self.has_question |= rule.has_question(tick.is_some());
         keepers.release(now);
@@ -261,6 +268,7 @@ impl Upkeep {
         let rule = &mut keepers.rule;
         stream::review(context);
         self.succession.forget_psync();
+        self.succession.note_link(context.is_linked_to_primary());
         if context.is_receiving_snapshot() {
             rule.begin_full_sync();
         }

@@ -2,7 +2,7 @@
 
 use super::calls::Found;
 use super::clock::Now;
-use super::entry::Staleness;
+use super::entry::{Role, Staleness};
 use super::mark::{Mark, Skip};
 use super::state::{Progress, Rule};
 use super::table::Name;
@@ -42,8 +42,11 @@ impl Reading {
 }
 
 impl Rule {
-    pub fn reading(&self, found: &Found) -> Reading {
-        Reading::new(found.live().map(|index| &self.kept.marks[index]), found.last, found.skip)
+    /// A replica goes by the key for the last value, and shows the rest of its mark.
+    pub fn reading(&self, name: Name, found: &Found) -> Reading {
+        let index = if self.is_replica() { self.kept.marks.find(name.id) } else { found.live() };
+        let mark = index.map(|index| &self.kept.marks[index]);
+        Reading::new(mark, found.last, mark.map_or(found.skip, |mark| mark.skip_beside(found.last)))
     }
 
     /// Every mark has an index below this, which it keeps for as long as it exists.
@@ -64,6 +67,11 @@ impl Rule {
     pub fn reading_at(&self, index: u32, stored: Option<i64>) -> Reading {
         let (mark, stored) = (&self.kept.marks[index], stored.unwrap_or(UNUSED));
         Reading::new(Some(mark), mark.last.max(stored), mark.skip_beside(stored))
+    }
+
+    /// Whether this is a replica that has had no message of this release from its primary.
+    pub fn follows_plain_primary(&self) -> bool {
+        self.is_replica() && self.kept.role == Role::PlainReplica
     }
 
     pub fn staleness(&self) -> Option<Staleness> {
