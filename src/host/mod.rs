@@ -10,13 +10,10 @@ macro_rules! api {
     };
 }
 
-<<<<<<< HEAD
 mod acl;
-pub mod cluster;
-=======
 #[cfg(not(test))]
 mod allocator;
->>>>>>> 8f50b68 (Align allocations where the server's allocator does not)
+pub mod cluster;
 pub mod command;
 pub mod config;
 mod context;

@@ -153,8 +153,9 @@ impl Listener for Module {
         let figures = |module: &mut Self| {
             let Keepers { rule, clock, stats, replies, .. } = &mut module.counters.keepers;
             let mut figures = rule.figures(clock.read(context));
-            figures.is_caught_up |=
-                !figures.is_stale && rule.follows_plain_primary() && module.upkeep.succession.has_all_of_plain_primary();
+            figures.is_caught_up |= !figures.is_stale
+                && rule.follows_plain_primary()
+                && module.upkeep.succession.has_all_of_plain_primary();
             stats.figures(&figures, replies.len())
         };
         Self::with(context, figures).unwrap_or_default()
