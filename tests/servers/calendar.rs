@@ -234,6 +234,8 @@ fn a_forgotten_period_is_closed_until_it_is_seeded() {
         "DBSIZE => 0
          SEQNO.SEED I%(fystart)/ 812 86400 FISCAL 04-01 AT 2026-03-31 => 812
          SEQNO.NEXT I%(fystart)/ 4 86400 FISCAL 04-01 AT 2026-03-31 => I2025/0813
+         SEQNO.SEED T%F/ 0 60 AT 2020-01-01 => 0
+         SEQNO.NEXT T%F/ 4 60 AT 2020-01-01 => T2020-01-01/0001
          SEQNO.NEXT B%Y%m/ 4 -1 AT 2026-12-31 => B202612/0001",
     );
 }

@@ -1,8 +1,9 @@
 //! The three-argument call.
 
+use std::collections::HashSet;
 use std::sync::Barrier;
 use std::thread::scope;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::harness::{Server, assert_refused, wait_until, words};
 
@@ -118,20 +119,21 @@ fn fifty_connections_beside_incr_clients_leave_no_duplicate_and_no_gap() {
 
 #[test]
 fn numbers_stay_distinct_across_second_boundaries() {
-    let started = Instant::now();
     let mut numbers = race(&Server::start(""), 8, |_, client| {
-        let next = || {
+        let (mut numbers, mut seconds) = (Vec::new(), HashSet::new());
+        while seconds.len() < 3 {
             std::thread::sleep(Duration::from_micros(200));
-            client.call("SEQNO.NEXT P%Y%m%d%H%M%S 0 60")
-        };
-        std::iter::repeat_with(next).take_while(|_| started.elapsed() < Duration::from_secs(6)).collect()
+            let number = client.call("SEQNO.NEXT P%Y%m%d%H%M%S 0 60");
+            assert!(number.starts_with("P2027010215"), "{number}");
+            seconds.insert(number[..15].to_string());
+            numbers.push(number);
+        }
+        numbers
     });
     let issued = numbers.len();
     numbers.sort();
     numbers.dedup();
     assert_eq!(numbers.len(), issued);
-    assert!(numbers.iter().all(|number| number.starts_with("P202701021530")));
-    assert_ne!(numbers[0][..15], numbers[issued - 1][..15]);
 }
 
 #[test]

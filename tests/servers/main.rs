@@ -28,4 +28,5 @@ mod replication;
 mod runbooks;
 mod scramble;
 mod stream;
+mod styles;
 mod trial;

@@ -22,6 +22,16 @@ fn a_granted_range_ends_at_max_and_the_next_one_follows() {
 }
 
 #[test]
+fn the_warning_counts_from_start_to_max() {
+    let server = Server::start("");
+    server.call("SEQNO.NEXT R 8 -1 START 5001 MAX 5010 COUNT 7");
+    assert_eq!(server.figure("seqno_width_warnings"), 0);
+    server.expect("SEQNO.NEXT R 8 -1 START 5001 MAX 5010 => R00005008");
+    assert_eq!(server.figure("seqno_width_warnings"), 1);
+    server.expect("SEQNO.SCAN 0 NEARFULL => 0 key R last 5008 ceiling 5008 limit 5010 *");
+}
+
+#[test]
 fn an_alphabet_prints_the_counter_and_the_key_stays_decimal() {
     Server::start("").expect(&format!(
         "SEQNO.SEED P 34 -1 => 34
@@ -99,4 +109,18 @@ fn command_docs_know_every_option() {
             assert!(before.rsplit(" type ").next().unwrap().starts_with(kind), "{word} is no {kind} in {docs}");
         }
     }
+}
+
+#[test]
+fn exact_is_refused_where_a_call_cannot_wait_and_a_retry_may_drop_it() {
+    Server::start("").expect(
+        "SEQNO.NEXT A 2 -1 EXACT ONCE t 60 => A01
+         SEQNO.NEXT A 2 -1 ONCE t 60 => A01
+         SEQNO.PEEK A 2 -1 exact => A02
+         EVAL \"return redis.call('SEQNO.NEXT',KEYS[1],2,-1,'EXACT')\" 1 A => -ERR EXACT *
+         MULTI => OK
+         SEQNO.NEXT A 2 -1 EXACT => QUEUED
+         EXEC => -ERR EXACT *
+         GET A => 1",
+    );
 }

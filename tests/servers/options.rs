@@ -75,17 +75,21 @@ fn peek_shows_the_next_number_and_makes_nothing() {
     let server = Server::start("");
     server.expect("SEQNO.PEEK P%Y 2 60 => P202701 \n SEQNO.PEEK P%Y 2 60 ONCE t 60 => P202701 \n DBSIZE => 0");
     assert_eq!(server.figure("seqno_counters"), 0);
-    server.expect("SEQNO.NEXT P%Y 2 60 => P202701 \n DEL P2027 => 1 \n SEQNO.PEEK P%Y 2 60 => P202702 \n DBSIZE => 0");
+    server.expect(
+        "SEQNO.NEXT P%Y 2 60 => P202701 \n DEL P2027 => 1 \n SEQNO.PEEK P%Y 2 60 => P202702 \n EXISTS P2027 P%Y => 0",
+    );
     assert_refused(&server.call("SEQNO.PEEK P%Y 1 60 COUNT 9"), "SEQFULL", &["COUNT 9"]);
 }
 
 #[test]
 fn info_describes_a_counter() {
     Server::start("").expect(
-        "SEQNO.INFO A => key A last (nil) ceiling (nil) period-start (nil) period-end (nil) expires-at (nil) timezone UTC
+        "SEQNO.INFO A => key A last (nil) ceiling (nil) period-start (nil) period-end (nil) expires-at (nil) timezone UTC \
+         limit (nil) skipped-from (nil) skipped-to (nil) skipped-at (nil)
          SEQNO.NEXT A%Y%m 4 1 TZ Asia/Tokyo => A2027010001
-         SEQNO.INFO A%Y%m tz asia/tokyo => key A202701 last 1 ceiling 126 period-start 2027-01-01T00:00:00+09:00 \
-         period-end 2027-02-01T00:00:00+09:00 expires-at 2027-02-01T00:01:00+09:00 timezone Asia/Tokyo
+         SEQNO.INFO A%Y%m tz asia/tokyo => key A202701 last 1 ceiling 1 period-start 2027-01-01T00:00:00+09:00 \
+         period-end 2027-02-01T00:00:00+09:00 expires-at 2027-02-01T00:01:00+09:00 timezone Asia/Tokyo \
+         limit 9999 skipped-from (nil) skipped-to (nil) skipped-at (nil)
          SET B 5 PXAT 9000000000000000000 => OK
          SEQNO.INFO B => key B last 5 *",
     );

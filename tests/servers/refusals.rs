@@ -2,7 +2,7 @@
 
 use redis::Value;
 
-use crate::harness::{Server, assert_refused, debug_library, text};
+use crate::harness::{Server, assert_refused, debug_library, text, words};
 
 /// Each line is a command's arguments, `=>`, and what its `ERR` must mention.
 #[track_caller]
@@ -10,10 +10,14 @@ fn refuses(command: &str, script: &str) {
     let server = Server::start("");
     for line in script.lines() {
         let (args, mentions) = line.split_once("=>").unwrap();
-        let reply = server.call(&format!("{command} {args}"));
-        assert_refused(&reply, "ERR", &mentions.split(" & ").map(str::trim).collect::<Vec<_>>());
+        // In one pipeline, so that the module's own upkeep cannot come between.
+        let replies =
+            server.client().pipeline(["INFO persistence", &format!("{command} {args}"), "INFO persistence"].map(words));
+        assert_refused(&replies[1], "ERR", &mentions.split(" & ").map(str::trim).collect::<Vec<_>>());
+        let changes = |at: usize| replies[at].lines().find(|line| line.starts_with("rdb_changes")).unwrap();
+        assert_eq!(changes(0), changes(2), "{args}");
     }
-    assert_eq!((server.figure("rdb_changes_since_last_save"), server.figure("seqno_counters")), (0, 0));
+    assert_eq!(server.figure("seqno_counters"), 0);
     server.expect("DBSIZE => 0");
 }
 
