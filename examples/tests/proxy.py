@@ -18,25 +18,22 @@ def pump(source: socket.socket, sink: socket.socket, passes: Callable[[bytes], b
 
 @contextmanager
 def stalling_proxy(host: str, port: int, trigger: bytes) -> Iterator[int]:
-    """Yields its port. From the first `trigger` in the stream on, nothing reaches a replica. Other clients pass."""
+    """Yields its port. From the first `trigger` in the stream on, a replica's link is silent. Other clients pass."""
     stalled = Event()
 
     class Link(BaseRequestHandler):
         replicates = False
 
-        def upstream(self, data: bytes) -> bool:
+        def passes(self, data: bytes) -> bool:
             self.replicates |= b"PSYNC" in data
-            return True
-
-        def downstream(self, data: bytes) -> bool:
             if self.replicates and trigger in data:
                 stalled.set()
             return not (self.replicates and stalled.is_set())
 
         def handle(self) -> None:
             with suppress(OSError), socket.create_connection((host, port)) as server:
-                Thread(target=pump, args=(self.request, server, self.upstream), daemon=True).start()
-                pump(server, self.request, self.downstream)
+                Thread(target=pump, args=(self.request, server, self.passes), daemon=True).start()
+                pump(server, self.request, self.passes)
 
     class Proxy(ThreadingTCPServer):
         daemon_threads = True

@@ -115,7 +115,7 @@ def start_server(*, clustered: bool = False) -> AbstractContextManager[Server]:
 
 @contextmanager
 def start_stalling_pair(trigger: str, *, clustered: bool) -> Iterator[Server]:
-    """A primary whose replica hears nothing from the first write of `trigger` on. A cluster has just this shard."""
+    """A primary whose replica goes silent at the first write of `trigger`. A cluster has just this shard."""
     with (
         start_server(clustered=clustered) as primary,
         start_server(clustered=clustered) as replica,
