@@ -1,8 +1,10 @@
-//! The module's two folders that need no server, and the checks that the fuzz targets share.
+//! The module's three folders that need no server, and the checks that the fuzz targets share.
 #![allow(dead_code, unused_imports, reason = "the module's commands use the rest")]
 
 #[path = "../src/ledger/mod.rs"]
 pub mod ledger;
+#[path = "../src/rule/mod.rs"]
+pub mod rule;
 #[path = "../src/serial/mod.rs"]
 pub mod serial;
 
