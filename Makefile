@@ -44,7 +44,7 @@ test-packages: server dist ## Install each package outside the checkout, and tak
 test-monitoring: server build ## Test the alert rules, and the script in a real redis_exporter (needs Debian)
 	scripts/test-monitoring.sh
 
-test-long: server build ## Run the long tests: random faults and commands, a soak, valgrind
+test-long: server build ## Run the long tests: random faults and commands, a million counters, a failing volume (needs root), a soak, valgrind
 	@scripts/setup.sh valgrind
 	cargo test --locked --test servers -- --ignored --nocapture --test-threads 1 long::
 

@@ -1,8 +1,11 @@
 //! The long runs of `make test-long`.
 
+mod million;
+mod volume;
+
 use std::time::{Duration, Instant};
 
-use crate::harness::{Server, knob, wait_until, words};
+use crate::harness::{Server, knob, words};
 use crate::{chaos, garbage};
 
 #[test]
@@ -47,37 +50,6 @@ fn memory_is_flat_over_a_soak() {
     }
     assert!(server.figure("rdb_saves") > 0 && server.figure("aof_rewrites") > 0);
     assert!(*peaks[5..].iter().max().unwrap() < peaks[..5].iter().max().unwrap() * 11 / 10);
-}
-
-#[test]
-#[ignore = "run by make test-long"]
-fn a_million_counters_are_small_and_load_quickly() {
-    const COUNTERS: i64 = 1_000_000;
-    let mut server = Server::new("--save \"\" --slowlog-log-slower-than 1000 --slowlog-max-len 100000");
-    server.clock = None;
-    let mut server = server.started();
-    let empty = server.figure("used_memory");
-    server.client().pipeline((0..COUNTERS).map(|at| words(&format!("SEQNO.NEXT shop{at}:%Y 6 86400"))));
-    let redis::Value::Array(slow) = server.client().raw(&["SLOWLOG", "GET", "-1"]) else {
-        panic!("SLOWLOG answers an array")
-    };
-    let slowest = slow.iter().map(|entry| words(&crate::harness::text(entry))[2].parse::<u64>().unwrap()).max();
-
-    server.expect("FLUSHALL SYNC => OK \n SLOWLOG RESET => OK");
-    wait_until("the ledger is whole", || server.figure("seqno_counters") == COUNTERS);
-    let disk = std::fs::metadata(server.ledger()).unwrap().len() as i64;
-    let memory = server.figure("used_memory") - empty + disk;
-    server.kill();
-    let started = Instant::now();
-    server.run();
-    println!(
-        "each counter: {} bytes of memory with the mapped file, {} of disk; restart {:?}; slowest call {} us",
-        memory / COUNTERS,
-        disk / COUNTERS,
-        started.elapsed(),
-        slowest.map_or("under 1000".into(), |micros| micros.to_string())
-    );
-    assert!(memory <= 100 * COUNTERS && disk <= 64 * COUNTERS && server.figure("seqno_counters") == COUNTERS);
 }
 
 /// Runs the main tests again with each server under valgrind, and reads its reports for frames of ours.

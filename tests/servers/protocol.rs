@@ -14,6 +14,7 @@ fn the_commands_describe_themselves() {
     server.expect(
         "COMMAND GETKEYS SEQNO.NEXT ORD%Y 6 -1 TZ UTC => ORD%Y
          COMMAND GETKEYSANDFLAGS SEQNO.PEEK ORD%Y 6 -1 => ORD%Y RO access
+         COMMAND GETKEYS SEQNO.SCAN 0 MATCH A* => -ERR *
          COMMAND INFO SEQNO.INFO => seqno.info -2 readonly module fast 1 1 1 *",
     );
     let docs = server.call("COMMAND DOCS SEQNO.NEXT");
@@ -23,6 +24,7 @@ fn the_commands_describe_themselves() {
         "name width type integer",
         "token TZ",
         "token WRAP",
+        "token EXACT",
         "name seconds",
     ] {
         assert!(docs.contains(part), "{part} is not in {docs}");
@@ -39,6 +41,13 @@ fn replies_have_the_same_types_in_resp2_and_resp3() {
         assert_eq!(client.raw(&words("SEQNO.SEED A 0 -1")), Value::BulkString(number.into()));
         let info = client.raw(&words("SEQNO.INFO A"));
         assert!(if protocol == 2 { matches!(info, Value::Array(_)) } else { matches!(info, Value::Map(_)) });
+        let scan = client.raw(&words("SEQNO.SCAN 0 COUNT 1000"));
+        let Some([Value::BulkString(_), Value::Array(counters)]) = scan.as_sequence() else { panic!("{scan:?}") };
+        assert!(if protocol == 2 {
+            matches!(counters[..], [Value::Array(_)])
+        } else {
+            matches!(counters[..], [Value::Map(_)])
+        });
     }
 }
 
@@ -66,9 +75,9 @@ fn watch_sees_a_number_but_not_a_refusal_or_a_peek() {
     server.call("SEQNO.NEXT A%Y 1 -1");
     for (watched, call, outcome) in [
         ("A2027", "NEXT A%Y 1 -1", "(nil)"),
+        ("A%Y", "NEXT A%Y 1 -1", "(nil)"),
         ("A2027", "NEXT A%Y 1 -1 COUNT 9", "PONG"),
         ("A2027", "PEEK A%Y 1 -1", "PONG"),
-        ("A%Y", "NEXT A%Y 1 -1", "(nil)"),
         ("A2027", "RESET A%Y", "(nil)"),
     ] {
         let mut watcher = server.client();
@@ -117,4 +126,13 @@ fn each_database_has_its_own_counters() {
 #[test]
 fn a_server_out_of_memory_refuses_numbers_but_still_peeks() {
     Server::start("--maxmemory 1").expect("SEQNO.NEXT A 1 -1 => -OOM * \n SEQNO.PEEK A 1 -1 => A1");
+}
+
+#[test]
+fn held_replies_keep_their_place_in_a_pipeline() {
+    let commands =
+        ["SEQNO.NEXT A 1 -1", "GET A", "SEQNO.NEXT A 1 -1 COUNT 2", "SEQNO.SEED A 7 -1", "PING", "SEQNO.RESET A"];
+    let server = Server::start("");
+    assert_eq!(server.client().pipeline(commands.map(words)), ["A1", "1", "A2 A3", "7", "PONG", "OK"]);
+    assert_eq!(server.figure("seqno_calls_waited"), 4);
 }
