@@ -34,6 +34,20 @@ fn the_application_issues_and_peeks_under_its_own_prefix_only() {
 }
 
 #[test]
+fn a_scan_lists_only_what_the_user_may_read() {
+    let server = with_user("shop");
+    server.expect(
+        "ACL SETUSER shop +seqno.scan => OK
+         SEQNO.NEXT bank: 1 -1 => bank:1
+         SEQNO.NEXT shop: 1 -1 => shop:1",
+    );
+    let mut shop = server.client();
+    assert_eq!(shop.call("AUTH shop shop-password"), "OK");
+    let listed = shop.call("SEQNO.SCAN 0 COUNT 1000");
+    assert!(listed.starts_with("0 key shop: ") && !listed.contains("bank"), "{listed}");
+}
+
+#[test]
 fn the_operator_looks_and_mends() {
     with_user("operator").expect(
         "AUTH operator operator-password => OK

@@ -254,9 +254,10 @@ fn every_counter_near_its_end_is_listed_and_can_be_widened() {
         let load = Load::on(trial, &server);
         let is_near_full = |shop: &u32| shop % 100 == 7;
         let count = |shop| if is_near_full(&shop) { 900 } else { 1 };
-        server
-            .client()
-            .pipeline((0..2500).map(|shop| words(&format!("SEQNO.NEXT shop{shop}:%Y- 3 -1 COUNT {}", count(shop)))));
+        let calls: Vec<_> =
+            (0..2500).map(|shop| words(&format!("SEQNO.NEXT shop{shop}:%Y- 3 -1 COUNT {}", count(shop)))).collect();
+        // Pipelines of under 16 kB, as the guide asks for Valkey 9.1.0.
+        calls.chunks(100).for_each(|calls| _ = server.client().pipeline(calls.to_vec()));
 
         let printed = list.on(&mut server);
         let mut listed: Vec<_> = printed.lines().map(words).collect();
