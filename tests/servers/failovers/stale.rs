@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::pair;
-use crate::harness::{Server, assert_refused};
+use crate::harness::{Server, assert_refused, wait_until};
 
 #[track_caller]
 fn assert_stale(server: &Server, call: &str) {
@@ -62,4 +62,20 @@ fn a_replica_that_is_restarted_as_a_primary_is_stale() {
     shard.primary.expect("SEQNO.NEXT A 3 -1 => A002");
     shard.replicas[0].run();
     assert_stale(&shard.replicas[0], "SEQNO.NEXT A 3 -1");
+}
+
+#[test]
+fn a_replica_promoted_while_it_waits_for_a_snapshot_is_stale() {
+    let mut shard = pair("");
+    shard.primary.expect(
+        "SEQNO.NEXT A 3 -1 => A001
+         CONFIG SET rdb-key-save-delay 1000000 => OK
+         DEBUG CHANGE-REPL-ID => OK
+         CLIENT KILL TYPE replica => 1",
+    );
+    wait_until("the replica waits for a snapshot", || shard.replicas[0].figure("master_sync_in_progress") == 1);
+    shard.primary.expect("SEQNO.NEXT A 3 -1 => A002");
+    shard.primary.kill();
+    shard.promote();
+    assert_stale(&shard.primary, "SEQNO.NEXT A 3 -1");
 }
