@@ -58,7 +58,7 @@ fn a_counter_and_its_token_wait_out_a_move_and_follow_it() {
             ));
         }
         cluster.finish_move(&slot, from, to);
-        cluster.nodes[to].expect(&format!("{} => 1 \n {} => 2", call("ONCE t 600"), call("ONCE u 600")));
+        assert_eq!(["t", "u"].map(|token| cluster.call(template, &call(&format!("ONCE {token} 600")))), ["1", "2"]);
     }
 }
 
@@ -109,10 +109,10 @@ fn a_classic_slot_move_under_load_leaves_no_duplicate_and_no_gap() {
 fn an_atomic_slot_move_under_load_leaves_no_duplicate_and_no_gap() {
     let cluster = Cluster::start(&Clock::at(Clock::USUAL));
     if cluster.can_move_atomically() {
-        let call = "SEQNO.NEXT T%Y 1 -1 ONCE t 600 => T20271";
-        cluster.nodes[cluster.owner("T%Y")].expect(call);
+        let call = "SEQNO.NEXT T%Y 1 -1 ONCE t 600";
+        assert_eq!(cluster.call("T%Y", call), "T20271");
         cluster.move_atomically("T%Y");
-        cluster.nodes[cluster.owner("T%Y")].expect(&format!("{call} \n SEQNO.NEXT T%Y 1 -1 => T20272"));
+        assert_eq!([call, "SEQNO.NEXT T%Y 1 -1"].map(|call| cluster.call("T%Y", call)), ["T20271", "T20272"]);
         issues_without_duplicate_or_gap(&cluster, Cluster::move_atomically);
     } else {
         eprintln!("skipped: this server moves no slot atomically");
@@ -120,13 +120,12 @@ fn an_atomic_slot_move_under_load_leaves_no_duplicate_and_no_gap() {
 }
 
 #[test]
-fn a_restarted_node_raises_its_stale_keys_before_they_move() {
+fn a_restarted_node_hands_over_the_mark_of_a_key_that_is_behind() {
     let mut cluster = Cluster::start(&Clock::at(Clock::USUAL));
     let at = cluster.owner("A%Y");
     let node = &mut cluster.nodes[at];
     node.expect("SEQNO.NEXT A%Y 1 -1 => A20271 \n SAVE => OK \n SEQNO.NEXT A%Y 1 -1 => A20272");
     node.crash_and_restart();
-    wait_until("the key is raised", || node.call("GET A2027{A%Y}") == "2");
     cluster.move_classically("A%Y");
-    cluster.nodes[cluster.owner("A%Y")].expect("SEQNO.NEXT A%Y 1 -1 => A20273");
+    assert_eq!(cluster.call("A%Y", "SEQNO.NEXT A%Y 1 -1"), "A20273");
 }

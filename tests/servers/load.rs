@@ -146,6 +146,8 @@ impl Load {
             left = caller.call(&left);
             left.is_empty()
         });
+        // While the servers are there to show their logs.
+        trial.check();
     }
 }
 

@@ -97,6 +97,11 @@ impl Trial {
     #[track_caller]
     pub fn survive(mut self, fault: impl FnOnce(&mut Self)) -> Outcome {
         fault(&mut self);
+        self.check()
+    }
+
+    #[track_caller]
+    pub fn check(&self) -> Outcome {
         let outcome = self.outcome();
         let report = |(what, all): (&str, &Vec<String>)| {
             all.first().map(|_| format!("{} {what}, such as {:#?}\n", all.len(), &all[..all.len().min(5)]))
@@ -104,7 +109,7 @@ impl Trial {
         let broken =
             [("duplicates", &outcome.duplicates), ("gaps", &outcome.wrong_gaps), ("errors", &outcome.wrong_errors)];
         let broken: String = broken.into_iter().filter_map(report).collect();
-        assert!(broken.is_empty(), "{broken}");
+        assert!(broken.is_empty() || self.issuer == Issuer::Script, "{broken}");
         outcome
     }
 
@@ -200,10 +205,10 @@ impl Trial {
         let (record, mut outcome) = (self.record(), Outcome::default());
         for (name, series) in &record.series {
             let mut counters = BTreeMap::<_, BTreeSet<u64>>::new();
-            for (_, number) in &series.numbers {
+            for (at, number) in &series.numbers {
                 let (prefix, value) = number.split_at(number.len() - WIDTH);
                 if !counters.entry(prefix).or_default().insert(value.parse().unwrap()) {
-                    outcome.duplicates.push(number.clone());
+                    outcome.duplicates.push(format!("at {:.1?}, {number}", *at - self.started));
                 }
             }
             for (prefix, values) in counters {

@@ -2,12 +2,10 @@
 
 use std::fs;
 
-use crate::harness::{Clock, Cluster, TAG, wait_for};
+use crate::harness::{Clock, Cluster, TAG};
 
-/// Retries `TRYAGAIN`, as a cluster's client does.
 fn next(cluster: &Cluster, arguments: &str) -> String {
-    let (owner, call) = (&cluster.nodes[cluster.owner(TAG)], format!("SEQNO.NEXT {TAG}{arguments} FORMAT %(n)"));
-    wait_for("the slot is served", || Some(owner.call(&call)).filter(|reply| !reply.starts_with("-TRYAGAIN")))
+    cluster.call(TAG, &format!("SEQNO.NEXT {TAG}{arguments} FORMAT %(n)"))
 }
 
 fn crash(cluster: &mut Cluster) {

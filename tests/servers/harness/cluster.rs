@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::server::free_port;
-use super::{Clock, Proxy, Server, library, program, text, wait_until, words};
+use super::{Clock, Proxy, Server, library, program, text, wait_for, wait_until, words};
 
 pub struct Cluster {
     pub nodes: Vec<Server>,
@@ -89,6 +89,12 @@ impl Cluster {
             owner.is_some()
         });
         owner.unwrap()
+    }
+
+    /// On the node that serves `key`. It retries `TRYAGAIN`, as a cluster's client does.
+    pub fn call(&self, key: &str, line: &str) -> String {
+        let owner = &self.nodes[self.owner(key)];
+        wait_for("the slot is served", || Some(owner.call(line)).filter(|reply| !reply.starts_with("-TRYAGAIN")))
     }
 
     /// A replica of a node, outside `nodes`, that replicates through the proxy.

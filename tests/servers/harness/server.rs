@@ -154,7 +154,7 @@ impl Server {
     }
 
     pub fn is_primary(&self) -> bool {
-        self.call("ROLE").starts_with("master")
+        self.ask("ROLE").starts_with("master")
     }
 
     /// Waits until this replica may be promoted, and its primary waits for it. Other servers lack these fields.
@@ -170,7 +170,7 @@ impl Server {
     pub fn catch_up(&self, primary: &Self) {
         wait_until("the replica is online", || {
             self.info("master_link_status") == "up"
-                && primary.call("INFO replication").contains(&format!("port={},state=online", self.port))
+                && primary.ask("INFO replication").contains(&format!("port={},state=online", self.port))
         });
         let offset = primary.figure("master_repl_offset");
         wait_until("the replica has caught up", || self.figure("slave_repl_offset") >= offset);
@@ -311,6 +311,12 @@ impl Server {
         self.client().call(line)
     }
 
+    /// Repeats a question that is cut short, since Sentinel closes the clients of a server that it reconfigures.
+    #[track_caller]
+    fn ask(&self, line: &str) -> String {
+        text(&self.client().try_raw(&words(line)).unwrap_or_else(|_| self.client().raw(&words(line))))
+    }
+
     /// Runs lines of the form `command => reply` on one connection. A reply that ends in `*` is a prefix.
     #[track_caller]
     pub fn expect(&self, script: &str) {
@@ -325,7 +331,7 @@ impl Server {
 
     /// A field of `INFO`; empty if there is none.
     pub fn info(&self, field: &str) -> String {
-        let info = self.call("INFO everything");
+        let info = self.ask("INFO everything");
         info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).unwrap_or_default().into()
     }
 
