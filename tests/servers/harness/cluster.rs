@@ -13,14 +13,15 @@ pub struct Cluster {
 /// Starts the server as a node that knows no other.
 pub(super) fn node(mut server: Server) -> Server {
     let bus_port = *server.bus_port.insert(free_port());
-    server.options.extend(words(&format!("--cluster-enabled yes --cluster-port {bus_port}")));
+    // A second replica would otherwise leave for a primary that has none.
+    let options = format!("--cluster-enabled yes --cluster-port {bus_port} --cluster-allow-replica-migration no");
+    server.options.extend(words(&options));
     server.started()
 }
 
 fn impatient_node(clock: &Clock, library: Option<&'static Path>) -> Server {
     let mut server = Server::new(
-        "--cluster-node-timeout 3000 --cluster-replica-validity-factor 0 --cluster-require-full-coverage no \
-         --cluster-allow-replica-migration no",
+        "--cluster-node-timeout 3000 --cluster-replica-validity-factor 0 --cluster-require-full-coverage no",
     );
     (server.clock, server.library) = (Some(clock.clone()), library);
     node(server)
