@@ -186,3 +186,13 @@ fn the_secret_is_in_no_log_slowlog_monitor_or_file() {
         assert_eq!(text.lines().find(|line| line.contains(SECRET)), None, "in {place}");
     }
 }
+
+#[test]
+fn the_secret_is_hidden_in_a_call_of_three_arguments() {
+    let server = Server::start("--slowlog-log-slower-than 0");
+    for command in ["NEXT", "PEEK", "SEED", "INFO", "RESET"] {
+        assert_refused(&server.call(&format!("SEQNO.{command} A SCRAMBLE {SECRET}")), "ERR", &["SCRAMBLE"]);
+    }
+    let slowlog = server.call("SLOWLOG GET -1");
+    assert!(slowlog.contains("SCRAMBLE") && !slowlog.contains(SECRET), "{slowlog}");
+}
