@@ -24,10 +24,16 @@ pub struct Command<'a> {
     pub plan: &'a Plan,
 }
 
+/// A counter's key, open.
+pub struct CounterKey<'a> {
+    key: Key<'a>,
+    stored: Option<i64>,
+    pub expiry: Option<i64>,
+}
+
 /// A counter as a command found it.
 pub struct Counter<'a> {
-    key: Key<'a>,
-    pub expiry: Option<i64>,
+    pub key: CounterKey<'a>,
     pub call: Call<'a>,
     pub found: Found,
 }
@@ -83,18 +89,26 @@ impl Counters {
     }
 
     #[inline(always)]
+    pub(super) fn open_counter_key<'a>(&self, command: &Command<'a>) -> Result<CounterKey<'a>> {
+        let key = self.open_key(command, &command.plan.key)?;
+        let stored = keyspace::read(&key, &command.plan.key)?;
+        Ok(CounterKey { expiry: stored.and_then(|_| key.expiry()), key, stored })
+    }
+
     pub(super) fn open<'a>(&mut self, command: &Command<'a>) -> Result<Counter<'a>> {
-        let (plan, now) = (command.plan, command.now);
-        let key = self.open_key(command, &plan.key)?;
-        let stored = keyspace::read(&key, &plan.key)?;
-        let expiry = stored.and_then(|_| key.expiry());
+        self.find_mark(command, self.open_counter_key(command)?)
+    }
+
+    #[inline(always)]
+    pub(super) fn find_mark<'a>(&mut self, command: &Command<'a>, key: CounterKey<'a>) -> Result<Counter<'a>> {
+        let (plan, now, stored) = (command.plan, command.now, key.stored);
         let (period, ttl) = (plan.series.period(), plan.terms.ttl.0);
         let call = Call { name: plan.name(), period, ttl, shape: &plan.shape, stored, now };
         let found = self.keepers.rule.find(&call);
         if !self.keepers.rule.has_slot_of(call.name, &found) {
             self.look_for_slot(command.context, &call, &found)?;
         }
-        Ok(Counter { key, expiry, call, found })
+        Ok(Counter { key, call, found })
     }
 
     #[cold]
@@ -107,6 +121,30 @@ impl Counters {
         self.keepers.rule.has_slot_of(call.name, found).then_some(()).ok_or_else(|| Code::TryAgain.because(why))
     }
 
+    /// Takes the next numbers if a reserve covers them, and otherwise does nothing and answers false. `print` is
+    /// given the first value.
+    #[inline(always)]
+    pub(super) fn issue_from_reserve(
+        &mut self,
+        command: &Command,
+        key: &mut CounterKey,
+        print: impl FnOnce(i64) -> Result<()>,
+    ) -> Result<bool> {
+        let (Command { plan, now, .. }, rule) = (*command, &mut self.keepers.rule);
+        let (period, numbers) = (plan.series.period(), plan.terms.count.unwrap_or(1));
+        let Some(stored) = key.stored else { return Ok(false) };
+        let Some((first, last)) = plan.terms.sequence.after(stored, numbers) else { return Ok(false) };
+        let usage = Usage { last, numbers, expiry: plan.terms.ttl.expiry(now.wall, period, key.expiry) };
+        let Some(reserved) = rule.reserve_for(plan.id, &plan.shape, period, stored, &usage, now) else {
+            return Ok(false);
+        };
+        print(first)?;
+        key.write(command, last, usage.expiry, false)?;
+        rule.spend(reserved, &usage, now);
+        self.keepers.stats.issued += i64::from(numbers);
+        Ok(true)
+    }
+
     /// Moves the mark and then the key to `usage.last`. A refusal leaves both where they were.
     #[inline(always)]
     pub(super) fn issue(&mut self, command: &Command, mut counter: Counter, usage: &Usage) -> Result<Issued> {
@@ -116,7 +154,7 @@ impl Counters {
             .wait_or_hold(context, taken.wait)
             .and_then(|hold| {
                 let is_ahead_of_mark = !taken.is_reserved && keepers.rule.has_roster();
-                counter.write(command, usage.last, usage.expiry, is_ahead_of_mark).map(|()| hold)
+                counter.key.write(command, usage.last, usage.expiry, is_ahead_of_mark).map(|()| hold)
             })
             .inspect_err(|_| keepers.rule.take_back(&counter.found, &taken))?;
 
@@ -129,7 +167,7 @@ impl Counters {
         if counter.found.current > counter.call.stored.unwrap_or(UNUSED) {
             self.note_raise(context, &counter);
         }
-        counter.announce(command, c"incrby");
+        counter.key.announce(command, c"incrby");
         Ok(Issued { wait: taken.wait, hold })
     }
 
@@ -138,10 +176,10 @@ impl Counters {
         let mut counter = self.open(command)?;
         let Counter { call, found, .. } = counter;
         let (last, expiry) =
-            (value.max(found.last), command.plan.terms.ttl.expiry(call.now.wall, call.period, counter.expiry));
+            (value.max(found.last), command.plan.terms.ttl.expiry(call.now.wall, call.period, counter.key.expiry));
         let wait = self.keepers.rule.seed(&call, &found, last, expiry)?;
-        counter.write(command, last, expiry, wait.is_some() && self.keepers.rule.has_roster())?;
-        counter.announce(command, c"set");
+        counter.key.write(command, last, expiry, wait.is_some() && self.keepers.rule.has_roster())?;
+        counter.key.announce(command, c"set");
         Ok((last.max(found.current), wait))
     }
 
@@ -149,15 +187,15 @@ impl Counters {
         let mut counter = self.open(command)?;
         let wait = self.keepers.rule.reset(&counter.call, &counter.found)?;
         command.context.replicate(&command.plan.key, Write::Delete)?;
-        counter.key.delete();
-        counter.announce(command, c"del");
+        counter.key.key.delete();
+        counter.key.announce(command, c"del");
         Ok(wait)
     }
 
     /// Answers the counter's figures and its key's expiry.
     pub fn read(&mut self, command: &Command) -> Result<(Reading, Option<i64>)> {
         let counter = self.open(command)?;
-        Ok((self.keepers.rule.reading(counter.call.name, &counter.found), counter.expiry))
+        Ok((self.keepers.rule.reading(counter.call.name, &counter.found), counter.key.expiry))
     }
 
     pub fn flush(&mut self, context: &Context) -> Result<Option<Batch>> {
@@ -192,14 +230,14 @@ impl Counters {
     }
 }
 
-impl Counter<'_> {
+impl CounterKey<'_> {
     #[inline(always)]
     fn write(&mut self, command: &Command, value: i64, expiry: Option<i64>, is_ahead_of_mark: bool) -> Result<()> {
         let mut digits = itoa::Buffer::new();
         let digits = digits.format(value as u64).as_bytes();
-        let write = match self.call.stored {
+        let write = match self.stored {
             _ if is_ahead_of_mark => Write::SetAheadOfMark(digits, expiry),
-            Some(stored) if stored == self.found.current && expiry == self.expiry => Write::Add(value - stored),
+            Some(stored) if expiry == self.expiry => Write::Add(value - stored),
             _ => Write::Set(digits, expiry),
         };
         command.context.replicate(&command.plan.key, write)?;
@@ -212,10 +250,10 @@ impl Counter<'_> {
 
     /// Last, and with the key closed, since other modules may act on the event.
     #[inline(always)]
-    fn announce(self, command: &Command, event: &CStr) {
+    pub(super) fn announce(self, command: &Command, event: &CStr) {
         drop(self.key);
         // `WATCH` and client-side caches know a command by its declared key.
-        if command.template.bytes() != self.call.name.key {
+        if !command.plan.is_key_the_template {
             command.context.signal_modified(command.template);
         }
         command.context.notify(event, &command.plan.key);

@@ -1,6 +1,6 @@
 //! The one routine that decides what the next numbers are, for `SEQNO.NEXT` and `SEQNO.PEEK`.
 
-use super::counters::{Command, Counters, Issued};
+use super::counters::{Command, CounterKey, Counters, Issued};
 use super::tokens::{self, Token};
 use crate::host::key::Access;
 use crate::host::{Argv, Context};
@@ -41,9 +41,26 @@ fn reply(context: &Context, count: Option<u32>, numbers: &[u8]) {
     batch::texts(numbers).for_each(|number| context.reply_bytes(number));
 }
 
+#[inline(always)]
 fn take_numbers(counters: &mut Counters, command: &Command, printed: &mut Vec<u8>) -> Result<Issued> {
+    let (plan, mut key) = (command.plan, counters.open_counter_key(command)?);
+    let print = |first| batch::print(&plan.series, &plan.terms, first, plan.terms.count.unwrap_or(1), printed);
+    if command.access == Access::Write && counters.issue_from_reserve(command, &mut key, print)? {
+        key.announce(command, c"incrby");
+        return Ok(NOTHING);
+    }
+    take_numbers_by_the_rule(counters, command, key, printed)
+}
+
+#[inline(never)]
+fn take_numbers_by_the_rule<'a>(
+    counters: &mut Counters,
+    command: &Command<'a>,
+    key: CounterKey<'a>,
+    printed: &mut Vec<u8>,
+) -> Result<Issued> {
     let (series, terms) = (&command.plan.series, &command.plan.terms);
-    let counter = counters.open(command)?;
+    let counter = counters.find_mark(command, key)?;
     counters.keepers.rule.admit(&counter.call, &counter.found)?;
 
     let (current, numbers) = (counter.found.current, terms.count.unwrap_or(1));
@@ -53,7 +70,7 @@ fn take_numbers(counters: &mut Counters, command: &Command, printed: &mut Vec<u8
     if command.access == Access::Read {
         return Ok(NOTHING);
     }
-    let expiry = terms.ttl.expiry(command.now.wall, series.period(), counter.expiry);
+    let expiry = terms.ttl.expiry(command.now.wall, series.period(), counter.key.expiry);
     counters.issue(command, counter, &Usage { last, numbers, expiry })
 }
 
@@ -70,7 +87,7 @@ fn take_numbers_once(
             let (counter, keepers) = (counters.open(command)?, &mut counters.keepers);
             let unconfirmed = &keepers.replies.tokens;
             let first_wait = if unconfirmed.is_empty() { None } else { unconfirmed.get(&token.id(command)).copied() };
-            let wait = keepers.rule.replay(&counter.call, &counter.found, counter.expiry, first_wait)?;
+            let wait = keepers.rule.replay(&counter.call, &counter.found, counter.key.expiry, first_wait)?;
             let hold = keepers.wait_or_hold(command.context, wait)?;
             keepers.stats.replays += 1;
             Issued { wait, hold }

@@ -6,7 +6,7 @@ use crate::rule::Name;
 use crate::serial::counter::parse_stored;
 use crate::serial::error::{Code, Quoted, Result, invalid};
 
-#[inline]
+#[inline(always)]
 pub fn read(key: &Key, name: &Text) -> Result<Option<i64>> {
     const MEND: &str = "choose another template, or delete the key";
     match key.value() {

@@ -17,7 +17,8 @@ pub struct Plan {
     pub series: Series,
     /// The counter's key, and its mark's id in `database`.
     pub key: Text,
-    id: Id,
+    pub is_key_the_template: bool,
+    pub id: Id,
     database: u32,
     pub terms: Terms,
     pub shape: Shape,
@@ -35,6 +36,7 @@ impl Plan {
             is_cluster,
             series: Series::default(),
             key: Text::new(b""),
+            is_key_the_template: false,
             id: Id::new(0, b""),
             database: 0,
             terms: Terms::default(),
@@ -53,6 +55,7 @@ impl Plan {
         let key = keys::counter(&mut self.room, self.series.prefix(), name.template, self.is_cluster)?;
         self.database = context.database();
         self.id = Id::new(self.database, key);
+        self.is_key_the_template = key == name.template;
         if self.key.bytes() != key {
             self.key = Text::new(key);
         }

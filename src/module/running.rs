@@ -72,10 +72,13 @@ impl Module {
     /// Runs a command, counts its refusal, and sees that what it is waiting for goes out.
     #[inline(always)]
     pub fn run(context: &Context, argv: Argv, command: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        hide_secret(context, argv);
         let outcome = Self::with(context, |module| {
             module.upkeep.start_once::<Self>(context, &mut module.counters.keepers);
             let outcome = command(module);
+            // Without an option that has a value, only a call that is refused can hold a secret.
+            if outcome.is_err() || argv.0.len() > 4 {
+                hide_secret(context, argv);
+            }
             let keepers = &mut module.counters.keepers;
             if std::mem::take(&mut keepers.has_sealed) || keepers.rule.is_in_a_hurry() {
                 module.upkeep.call_soon::<Self>(context);
@@ -134,10 +137,8 @@ impl Module {
 }
 
 /// Goes by the word alone, so that it also hides the secret of a call that is refused.
-#[inline]
 fn hide_secret(context: &Context, Argv(args): Argv) {
-    // A call with no option is spared the search.
-    for at in (2..args.len()).filter(|_| args.len() > 3) {
+    for at in 1..args.len() {
         if args[at - 1].bytes().eq_ignore_ascii_case(b"SCRAMBLE") {
             context.redact(at);
         }

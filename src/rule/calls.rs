@@ -4,6 +4,7 @@ use super::clock::Now;
 use super::life::Life;
 use super::mark::{Batch, Mark, Shape, Skip, UNCONFIRMED};
 use super::pace::{self, History, Pace};
+use super::reserve::Usage;
 use super::slot;
 use super::state::{Busy, Rule};
 use super::table::Name;
@@ -36,15 +37,6 @@ pub struct Found {
     /// The next number has to be above this. It is above `last` when a skip is due.
     pub current: i64,
     pub skip: Option<Skip>,
-}
-
-/// What a call takes.
-#[derive(Clone, Copy)]
-pub struct Usage {
-    pub last: i64,
-    pub numbers: u32,
-    /// The expiry that it leaves on the key, in milliseconds.
-    pub expiry: Option<i64>,
 }
 
 #[derive(Clone, Copy)]
@@ -148,6 +140,12 @@ impl Rule {
         usage: &Usage,
         can_wait: impl FnOnce() -> bool,
     ) -> Result<Taken> {
+        let Call { name, shape, period, stored, now, .. } = *call;
+        if let Some(reserved) = stored.and_then(|stored| self.reserve_for(name.id, shape, period, stored, usage, now)) {
+            let index = reserved.0;
+            self.spend(reserved, usage, now);
+            return Ok(Taken { index, wait: None, is_reserved: true, became_near_full: false });
+        }
         let before = found.live().map(|index| &self.kept.marks[index]);
         let life = Life::after_call(before.map(|mark| &mark.life), call.period, usage.expiry, self.date(call.now));
         let became_near_full =
@@ -258,7 +256,7 @@ impl Rule {
     /// Counts the call towards the counter's pace, and answers a new ceiling if the present one will not do.
     #[inline]
     fn renewed_ceiling(&mut self, index: u32, call: &Call, usage: &Usage) -> Option<i64> {
-        let least = if self.waits_for_replicas() { pace::LEAST_WITH_REPLICAS } else { pace::LEAST_ALONE };
+        let least = self.least_reserve();
         let (mark, shape, steady) = (&mut self.kept.marks[index], call.shape, call.now.steady);
         let was_busy = mark.pace.is_busy;
         if shape.is_exact {

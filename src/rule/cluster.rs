@@ -25,7 +25,10 @@ impl Rule {
             return true;
         }
         let known = found.index.and_then(|index| self.kept.marks.slot(index));
-        let slot = known.unwrap_or_else(|| slot::of(name.key).into());
+        self.has_slot(known.unwrap_or_else(|| slot::of(name.key).into()))
+    }
+
+    pub(super) fn has_slot(&self, slot: u32) -> bool {
         self.kept.slots.as_ref().is_some_and(|slots| slots.contains(slot)) && !self.transfers.leaving.contains(slot)
     }
 

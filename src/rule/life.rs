@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::clock::{Date, clamp};
-use crate::serial::calendar::{Period, Unit};
+use crate::serial::calendar::{Period, Time, Unit};
 
 const FOR_EVER: u32 = u32::MAX;
 
@@ -34,6 +34,11 @@ pub fn margin(unit: Unit) -> i64 {
     if unit <= Unit::Minute { 3600 } else { 50 * 3600 }
 }
 
+#[inline]
+fn needed_until(unit: Unit, end: i64, expiry: Option<i64>) -> u32 {
+    expiry.map_or(FOR_EVER, |expiry| clamp((expiry / 1000).max(end) + 1 + margin(unit)))
+}
+
 impl Life {
     /// The life after a call that left the key with `expiry`, in milliseconds.
     #[inline]
@@ -47,7 +52,7 @@ impl Life {
             (_, Some(period)) => (0, period.unit, period.end, period.occurrence.unwrap_or(0)),
             (_, None) => return expiry.map_or(Self::Endless, |expiry| Self::idle(before, expiry, date)),
         };
-        let needed = expiry.map_or(FOR_EVER, |expiry| clamp((expiry / 1000).max(end) + 1 + margin(unit)));
+        let needed = needed_until(unit, end, expiry);
         let (keep_until, keep_until_age) = match before {
             Some(&Self::Dated { keep_until_age, .. }) if kept >= needed => (kept, keep_until_age),
             // Beyond need, so that most calls leave it alone.
@@ -75,6 +80,21 @@ impl Life {
                 occurrence == new && (*keep_until == FOR_EVER || *needed != FOR_EVER)
             }
             _ => false,
+        }
+    }
+
+    /// Whether a call leaves this life as it is, but for moving the end of a ttl.
+    #[inline(always)]
+    pub fn allows(&self, period: Option<&Period>, expiry: Option<i64>, now: Time) -> bool {
+        match (*self, period, expiry) {
+            (Self::Dated { unit, end, occurrence, keep_until, .. }, Some(period), _) => {
+                (unit, end, occurrence) == (period.unit, period.end, period.occurrence.unwrap_or(0))
+                    && keep_until >= needed_until(unit, end, expiry)
+            }
+            (Self::Idle { ttl, ends_at, .. }, None, Some(expiry)) => {
+                now.millisecond() <= ends_at && expiry - now.millisecond() <= i64::from(ttl) * 1000
+            }
+            (life, period, expiry) => life == Self::Endless && period.is_none() && expiry.is_none(),
         }
     }
 
@@ -142,7 +162,6 @@ impl Life {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::serial::calendar::Time;
 
     fn date(second: i64, age: u32) -> Date {
         Date { wall: Time::at_second(second), age }

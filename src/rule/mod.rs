@@ -30,13 +30,15 @@ mod cluster;
 mod keepers;
 mod looking;
 mod operator;
+mod reserve;
 mod roles;
 mod upkeep;
 
-pub use calls::{Call, Found, Usage};
+pub use calls::{Call, Found};
 pub use journal::PATIENCE;
 pub use looking::{Figures, Reading};
 pub use mark::{Batch, Id, Shape, Skip};
+pub use reserve::Usage;
 pub use roles::{Handover, UnsentKey};
 pub use roster::{Link, Probe};
 pub use state::{Limits, Rule};

@@ -28,7 +28,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self, numbers: u32, steady: i64) {
         if !self.is_busy {
             let second = (steady / SECOND) as u16;

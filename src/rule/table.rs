@@ -90,7 +90,7 @@ impl Table {
         u64::from(self.len()) * (size_of::<Row>() as u64 + 12) + self.key_bytes as u64
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, id: Id) -> Option<u32> {
         let (shard, hash) = place(id);
         self.index[shard].find(hash, |&index| row(&self.chunks, index).id == id).copied()
@@ -200,7 +200,7 @@ fn place(id: Id) -> (usize, u64) {
     ((id >> 64) as usize % SHARDS, id as u64)
 }
 
-#[inline]
+#[inline(always)]
 fn row(chunks: &[Chunk], index: u32) -> &Row {
     chunks[(index / CHUNK) as usize].rows[(index % CHUNK) as usize].as_ref().expect("the index is in use")
 }
@@ -208,14 +208,14 @@ fn row(chunks: &[Chunk], index: u32) -> &Row {
 impl Index<u32> for Table {
     type Output = Mark;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, index: u32) -> &Mark {
         &row(&self.chunks, index).mark
     }
 }
 
 impl IndexMut<u32> for Table {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, index: u32) -> &mut Mark {
         let row = &mut self.chunks[(index / CHUNK) as usize].rows[(index % CHUNK) as usize];
         &mut row.as_mut().expect("the index is in use").mark

@@ -7,12 +7,14 @@ use super::error::{Result, invalid};
 use super::pattern::{Placeholder, append};
 use super::request::Terms;
 use super::series::Series;
+use super::style::Written;
 
 /// The most bytes that one call prints and checks, which keeps it to a few milliseconds.
 const MAX_WORK: usize = 4 << 20;
 
 /// Appends `count` numbers from `first` on, each after its length in two little-endian bytes.
 /// `ONCE` tokens store this layout.
+#[inline(always)]
 pub fn print(series: &Series, terms: &Terms, first: i64, count: u32, out: &mut Vec<u8>) -> Result<()> {
     let sequence = &terms.sequence;
     let passes = 1 + series.compiled().checks.len();
@@ -32,17 +34,26 @@ pub fn print(series: &Series, terms: &Terms, first: i64, count: u32, out: &mut V
     Ok(())
 }
 
+#[inline(always)]
 fn print_one(series: &Series, sequence: &Sequence, value: i64, out: &mut Vec<u8>) -> Result<()> {
     let layout = series.layout();
     let written = series.style.write(sequence, value);
-    let print_counter = |out: &mut Vec<u8>| series.style.print_digits(written.digits, sequence.width, out);
+    if layout.placeholders.is_empty() {
+        out.extend_from_slice(&layout.text);
+        series.style.print_digits(written.digits, sequence.width, out);
+        return Ok(());
+    }
+    print_format(series, sequence, &written, out)
+}
 
+fn print_format(series: &Series, sequence: &Sequence, written: &Written, out: &mut Vec<u8>) -> Result<()> {
+    let layout = series.layout();
     let (start, mut printed, mut rf_at) = (out.len(), 0, None);
     for &(at, placeholder) in &layout.placeholders {
         append(out, &layout.text[printed..at]);
         printed = at;
         match placeholder {
-            Placeholder::Counter => print_counter(out),
+            Placeholder::Counter => series.style.print_digits(written.digits, sequence.width, out),
             Placeholder::Letters(width) => alphabet::print(LETTERS, written.round, width, out),
             Placeholder::Check(Check::Rf) => {
                 rf_at = Some(out.len());
@@ -55,9 +66,6 @@ fn print_one(series: &Series, sequence: &Sequence, value: i64, out: &mut Vec<u8>
         }
     }
     append(out, &layout.text[printed..]);
-    if layout.placeholders.is_empty() {
-        print_counter(out);
-    }
     if let Some(at) = rf_at {
         let value = Check::Rf.of(&out[at + 2..])?;
         out[at..at + 2].copy_from_slice(&value);

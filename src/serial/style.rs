@@ -107,10 +107,15 @@ impl Style {
     }
 
     /// Takes a value that the sequence issues. Only `WRAP` gives two of them the same result.
+    #[inline(always)]
     pub fn write(&self, sequence: &Sequence, value: i64) -> Written {
         if value <= self.top && self.order.is_none() {
             return Written { round: 0, digits: value as u64 };
         }
+        self.write_in_rounds(sequence, value)
+    }
+
+    fn write_in_rounds(&self, sequence: &Sequence, value: i64) -> Written {
         let mut index = ((value - sequence.start) / sequence.step) as u64;
         if sequence.on_full == OnFull::Wrap {
             index %= self.values(sequence);
@@ -124,13 +129,17 @@ impl Style {
         Written { round, digits: sequence.start as u64 + (index - round * per_round) * sequence.step as u64 }
     }
 
+    #[inline(always)]
     pub fn print_digits(&self, digits: u64, width: u8, out: &mut Vec<u8>) {
         if !self.alphabet.is_empty() {
             return alphabet::print(&self.alphabet, digits, width, out);
         }
         let mut decimal = itoa::Buffer::new();
         let decimal = decimal.format(digits).as_bytes();
-        out.resize(out.len() + usize::from(width).saturating_sub(decimal.len()), b'0');
+        // A copy of fixed length is a few instructions, and one of any other a call.
+        let padded = out.len() + usize::from(width).saturating_sub(decimal.len());
+        out.extend_from_slice(&[b'0'; 32]);
+        out.truncate(padded);
         out.extend_from_slice(decimal);
     }
 }
