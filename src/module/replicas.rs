@@ -60,7 +60,7 @@ impl Prober {
         let (sender, wake) = (self.sender.clone(), self.wake);
         // A dying process can close its link a moment before it stops listening.
         let probe = move || {
-            for pause in [0, 25] {
+            for pause in [0, 25, 100] {
                 std::thread::sleep(Duration::from_millis(pause));
                 _ = sender.send((address.clone(), connect(&address)));
                 wake();

@@ -23,7 +23,7 @@ pub const MARKS_VERSION: &CStr = c"2";
 
 /// How long the start and the stop wait for the disk.
 const LONGEST_START: Duration = Duration::from_secs(20);
-const LONGEST_STOP: Duration = Duration::from_secs(5);
+const LONGEST_STOP: Duration = Duration::from_secs(3);
 const NAMING_STEP: Duration = Duration::from_millis(5);
 
 pub struct Upkeep {
@@ -320,9 +320,10 @@ fn survey_cluster(context: &Context, rule: &mut Rule, now: Now) {
 }
 
 fn stop(context: &Context, keepers: &mut Keepers, now: Now) {
+    let started = Instant::now();
     keepers.rule.stop(now);
     keepers.disk.finish_writing(LONGEST_STOP, &mut keepers.rule, now);
-    if !keepers.disk.close(LONGEST_STOP) {
+    if !keepers.disk.close(LONGEST_STOP.saturating_sub(started.elapsed())) {
         context.log(Level::Warning, "the ledger could not be closed: at the next start, busy counters will skip");
     }
 }

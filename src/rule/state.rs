@@ -85,6 +85,8 @@ pub struct Rule {
     /// The next chunk of marks to sweep, and each chunk's count of counters near their end at its last sweep.
     pub(super) next_sweep: u32,
     pub(super) near_full: Vec<u32>,
+    /// False from a sweep that found no room until the next tick, so that refusals stay cheap.
+    pub(super) may_find_room: bool,
 }
 
 impl Rule {
@@ -102,6 +104,7 @@ impl Rule {
             born_at: now.steady,
             next_sweep: 0,
             near_full: Vec::new(),
+            may_find_room: true,
         }
     }
 

@@ -17,6 +17,7 @@ impl Rule {
     pub fn tick(&mut self, period: i64, now: Now) {
         self.notice_freeze(now);
         self.clock.tick(now, period);
+        self.may_find_room = true;
         self.sweep(now);
         if self.is_replica() {
             return;
@@ -103,8 +104,9 @@ impl Rule {
     }
 
     pub(super) fn make_room(&mut self, now: Now) -> Result<()> {
-        if self.is_full() {
+        if self.is_full() && self.may_find_room {
             self.sweep(now);
+            self.may_find_room = !self.is_full();
         }
         match self.kept.marks.len() {
             _ if !self.is_full() => Ok(()),

@@ -7,6 +7,9 @@ use super::entry::{Address, Roll};
 
 /// A Sentinel says hello every two seconds.
 const HELLO_LASTS: i64 = 5 * SECOND;
+/// When a network heals, hellos from the time of the cut arrive all at once. A Sentinel counts once it has been heard
+/// for this long without a break.
+const STEADILY: i64 = 6 * SECOND;
 /// More would be no Sentinels but a client that publishes on their channel.
 const MOST_SENTINELS: usize = 256;
 /// Sentinels that have gone may only be cut off, and about to promote a replica. They count for this long.
@@ -18,12 +21,18 @@ const CLUSTER_SETTLING: i64 = 2 * SECOND;
 
 #[derive(Default)]
 pub struct Witnesses {
-    /// For each Sentinel, the primary that it last named and when.
-    hellos: HashMap<Vec<u8>, (Address, i64)>,
+    /// The last of each Sentinel.
+    hellos: HashMap<Vec<u8>, Hello>,
     /// Since when every replica has been confirming.
     well_since: Option<i64>,
     fewer_sentinels_since: Option<i64>,
     cluster: Option<Cluster>,
+}
+
+struct Hello {
+    primary: Address,
+    at: i64,
+    heard_since: i64,
 }
 
 struct Cluster {
@@ -33,9 +42,11 @@ struct Cluster {
 
 impl Witnesses {
     pub fn hear_sentinel(&mut self, sentinel: &[u8], primary: Address, running: i64) {
-        self.hellos.retain(|_, (_, at)| running - *at < SENTINELS_LINGER);
+        self.hellos.retain(|_, hello| running - hello.at < SENTINELS_LINGER);
         if self.hellos.len() < MOST_SENTINELS || self.hellos.contains_key(sentinel) {
-            self.hellos.insert(sentinel.into(), (primary, running));
+            let last = self.hellos.get(sentinel).filter(|last| running - last.at < HELLO_LASTS);
+            let heard_since = last.map_or(running, |last| last.heard_since);
+            self.hellos.insert(sentinel.into(), Hello { primary, at: running, heard_since });
         }
     }
 
@@ -76,7 +87,8 @@ impl Witnesses {
     }
 
     fn heard(&self, running: i64) -> impl Iterator<Item = &Address> {
-        self.hellos.values().filter(move |(_, at)| running - at < HELLO_LASTS).map(|(name, _)| name)
+        let counts = move |hello: &&Hello| running - hello.at < HELLO_LASTS && hello.at - hello.heard_since >= STEADILY;
+        self.hellos.values().filter(counts).map(|hello| &hello.primary)
     }
 
     fn is_named_by_most(&self, name: &Address, roll: &Roll, running: i64) -> bool {
@@ -91,7 +103,7 @@ impl Witnesses {
         }
         let is_another =
             |name: &Address| roll.replicas.contains(name) || roll.known_as.as_ref().is_some_and(|own| own != name);
-        !self.hellos.values().any(|(name, _)| is_another(name))
+        !self.hellos.values().any(|hello| is_another(&hello.primary))
             && (roll.sentinels == 0 || self.heard(running).any(|name| self.is_named_by_most(name, roll, running)))
     }
 
@@ -110,11 +122,15 @@ mod tests {
         let (own, replica) = (("a".to_string(), 1), ("b".to_string(), 1));
         let roll = Roll { replicas: vec![replica.clone()], sentinels: 3, known_as: None };
         let mut witnesses = Witnesses::default();
-        witnesses.hear_sentinel(b"1", own.clone(), 0);
-        assert!(!witnesses.vouch(&roll, 0, SECOND));
-        witnesses.hear_sentinel(b"2", own, 0);
-        assert!(witnesses.vouch(&roll, 0, SECOND) && !witnesses.vouch(&roll, 0, 6 * SECOND));
-        witnesses.hear_sentinel(b"3", replica, 0);
-        assert!(!witnesses.vouch(&roll, 0, SECOND));
+        let hear = |witnesses: &mut Witnesses, sentinel: &[u8], seconds: [i64; 3]| {
+            seconds.iter().for_each(|second| witnesses.hear_sentinel(sentinel, own.clone(), second * SECOND));
+        };
+        hear(&mut witnesses, b"1", [0, 3, 6]);
+        hear(&mut witnesses, b"2", [6, 6, 6]);
+        assert!(!witnesses.vouch(&roll, 0, 7 * SECOND));
+        hear(&mut witnesses, b"3", [0, 3, 6]);
+        assert!(witnesses.vouch(&roll, 0, 7 * SECOND) && !witnesses.vouch(&roll, 0, 12 * SECOND));
+        witnesses.hear_sentinel(b"2", replica, 7 * SECOND);
+        assert!(!witnesses.vouch(&roll, 0, 7 * SECOND));
     }
 }
