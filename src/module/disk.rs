@@ -4,10 +4,14 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::stats::Stats;
-use crate::host::Context;
+use crate::host::{Context, Level};
 use crate::ledger::{Contents, Fault, Ledger, Snapshot};
 use crate::rule::clock::Now;
 use crate::rule::{Batch, Rule};
+
+/// How long the start and the stop wait for the disk. Container runtimes give a stop ten seconds.
+const LONGEST_START: Duration = Duration::from_secs(20);
+const LONGEST_STOP: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Disk {
@@ -40,7 +44,7 @@ impl Disk {
     }
 
     /// Hands the open batch to the ledger's thread.
-    pub fn append(&mut self, rule: &mut Rule, now: Now) {
+    fn append(&mut self, rule: &mut Rule, now: Now) {
         if let Some((batch, entries)) = rule.seal(now) {
             self.appended = batch;
             self.ledger.iter_mut().for_each(|ledger| ledger.append(batch, &entries));
@@ -79,8 +83,15 @@ impl Disk {
         self.ledger.as_ref().is_none_or(|ledger| ledger.wait(batch, limit))
     }
 
-    /// For the start and the stop: holds the server until all is on disk, even if that takes a snapshot.
-    pub fn finish_writing(&mut self, limit: Duration, rule: &mut Rule, now: Now) {
+    /// Converts a file of version 1 before any call has to wait for that.
+    pub fn finish_start(&mut self, rule: &mut Rule, now: Now) {
+        if self.wants_snapshot() {
+            self.finish_writing(LONGEST_START, rule, now);
+        }
+    }
+
+    /// Holds the server until all is on disk, even if that takes a snapshot.
+    fn finish_writing(&mut self, limit: Duration, rule: &mut Rule, now: Now) {
         let started = Instant::now();
         self.write(rule, now);
         while self.confirmed() < self.appended && started.elapsed() < limit {
@@ -89,9 +100,12 @@ impl Disk {
         }
     }
 
-    /// False if the file may lack something.
-    pub fn close(&mut self, limit: Duration) -> bool {
-        self.ledger.take().is_none_or(|ledger| ledger.close(limit))
+    pub fn close(&mut self, context: &Context, rule: &mut Rule, now: Now) {
+        let started = Instant::now();
+        self.finish_writing(LONGEST_STOP, rule, now);
+        if self.ledger.take().is_some_and(|ledger| !ledger.close(LONGEST_STOP.saturating_sub(started.elapsed()))) {
+            context.log(Level::Warning, "the ledger could not be closed: at the next start, busy counters will skip");
+        }
     }
 
     pub fn report(&mut self, context: &Context, stats: &mut Stats, now: Now) {

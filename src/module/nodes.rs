@@ -1,8 +1,9 @@
 //! A cluster, as `CLUSTER NODES` describes it.
 
 use crate::host::Context;
-use crate::rule::View;
+use crate::rule::clock::{MILLISECOND, Now};
 use crate::rule::slot::{SLOTS, Slots};
+use crate::rule::{Rule, View};
 
 struct Node {
     id: String,
@@ -68,7 +69,7 @@ impl Nodes {
     }
 
     /// Whether most primaries have answered since this millisecond.
-    pub fn are_in_touch(&self, since: i64) -> bool {
+    fn are_in_touch(&self, since: i64) -> bool {
         let primaries = || self.0.iter().filter(|node| !node.slots.is_empty());
         let has_answered =
             |node: &&Node| node.is("myself") || node.pong >= since && !node.is("fail?") && !node.is("fail");
@@ -78,4 +79,18 @@ impl Nodes {
     pub fn has_failing_primary(&self) -> bool {
         self.others().any(|node| !node.slots.is_empty() && (node.is("fail") || node.is("fail?")))
     }
+}
+
+/// Tells the rule how the cluster stands.
+pub fn survey(context: &Context, rule: &mut Rule, now: Now) {
+    const DEFAULT_TIMEOUT: i64 = 15_000;
+    let nodes = Nodes::read(context);
+    if rule.has_roster() {
+        let timeout = context.ask(c"CONFIG", &[b"GET", b"cluster-node-timeout"]).and_then(|text| text.parse().ok());
+        let timeout: i64 = timeout.unwrap_or(DEFAULT_TIMEOUT);
+        // A node pings each other one at least twice within the timeout.
+        let is_in_touch = nodes.are_in_touch(now.wall.millisecond() - timeout / 4 * 3 - 1000);
+        rule.hear_cluster(timeout.saturating_mul(MILLISECOND), is_in_touch, now);
+    }
+    rule.see_cluster(nodes.view(), now);
 }

@@ -1,19 +1,71 @@
-//! What a primary can find out about its replicas and its Sentinels.
+//! The replicas as keepers: sends them the rule's messages, asks for acknowledgements and reads those from `INFO`.
 
-use std::io::ErrorKind;
-use std::net::{TcpStream, ToSocketAddrs};
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::time::Duration;
+use std::ffi::CStr;
 
 use crate::host::Context;
-use crate::rule::entry::Address;
-use crate::rule::{Link, Probe};
+use crate::rule::clock::{Now, SECOND};
+use crate::rule::{Link, Rule};
 
-pub const HELLO_CHANNEL: &[u8] = b"__sentinel__:hello";
+/// How a primary's messages reach its replicas: the command, and the version of the entries that follow it.
+pub const MARKS_COMMAND: &CStr = c"seqno.marks";
+pub const MARKS_VERSION: &CStr = c"2";
 
-pub fn links(context: &Context) -> Vec<Link> {
-    let info = context.info(c"replication");
-    (0..).map_while(|at| info.text(&format!("slave{at}"))).filter_map(parse_link).collect()
+#[derive(Default)]
+pub struct Replicas {
+    full_syncs: i64,
+    /// Until the server has a backlog, no replica can miss a message.
+    has_backlog: bool,
+    /// Until when, on the steady clock, a replica that may be joining is watched more closely than on each tick.
+    greets_until: i64,
+    has_question: bool,
+}
+
+impl Replicas {
+    /// For when a replica has come online, or may be about to.
+    pub fn expect_one(&mut self, context: &Context, now: Now) {
+        self.full_syncs = context.info(c"stats").number("sync_full").unwrap_or(0);
+        self.has_backlog = context.info(c"replication").number("repl_backlog_active") != Some(0);
+        self.greets_until = now.steady + SECOND;
+    }
+
+    pub fn is_greeting(&self, now: Now) -> bool {
+        now.steady < self.greets_until
+    }
+
+    pub fn observe(&self, context: &Context, rule: &mut Rule, now: Now) {
+        let info = context.info(c"replication");
+        let links: Vec<_> = (0..).map_while(|at| info.text(&format!("slave{at}"))).filter_map(parse_link).collect();
+        rule.observe(&links, self.full_syncs, now);
+    }
+
+    /// For a callback that may write, and that has replicated nothing else.
+    pub fn send(&self, context: &Context, rule: &mut Rule) {
+        if let Some(message) = rule.message().filter(|_| self.has_backlog) {
+            context.tell_replicas(MARKS_COMMAND, MARKS_VERSION, &message);
+        }
+    }
+
+    /// Answers whether `before_sleep` has anything to do.
+    pub fn prepare_question(&mut self, rule: &Rule, is_tick: bool, now: Now) -> bool {
+        self.has_question |= rule.has_question(is_tick);
+        self.has_question || self.awaits_answer(rule, now)
+    }
+
+    fn awaits_answer(&self, rule: &Rule, now: Now) -> bool {
+        rule.awaits_replicas() || rule.has_joining_replica() && self.is_greeting(now)
+    }
+
+    /// Comes after the callback that sent the last message, so the offset includes it.
+    pub fn before_sleep(&mut self, context: &Context, rule: &mut Rule, now: Now) {
+        if std::mem::take(&mut self.has_question) && !rule.is_replica() {
+            rule.note_question(context.info(c"replication").number("master_repl_offset").unwrap_or(i64::MAX), now);
+            if context.may_write() {
+                context.ask_replicas();
+            }
+        } else if self.awaits_answer(rule, now) {
+            self.observe(context, rule, now);
+        }
+    }
 }
 
 fn parse_link(line: &str) -> Option<Link> {
@@ -24,65 +76,4 @@ fn parse_link(line: &str) -> Option<Link> {
         offset: field("offset")?.parse().ok()?,
         lag: field("lag")?.parse().ok()?,
     })
-}
-
-/// Asks for the subscribers only if some channel has any, since the question shows in `MONITOR`.
-pub fn count_sentinels(context: &Context) -> u32 {
-    let has_channels = context.info(c"stats").number("pubsub_channels") != Some(0);
-    let count = has_channels.then(|| context.ask(c"PUBSUB", &[b"NUMSUB", HELLO_CHANNEL])).flatten();
-    count.and_then(|count| count.parse().ok()).unwrap_or(0)
-}
-
-/// A Sentinel's id, and the primary that it names.
-pub fn parse_hello(hello: &[u8]) -> Option<(&[u8], Address)> {
-    match str::from_utf8(hello).ok()?.split(',').collect::<Vec<_>>()[..] {
-        [_, _, id, _, _, host, port, _] if id.len() == 40 && host.len() < 256 => {
-            Some((id.as_bytes(), (host.into(), port.parse().ok()?)))
-        }
-        _ => None,
-    }
-}
-
-/// Connects to replicas' addresses, each on a thread of its own, and sends nothing.
-pub struct Prober {
-    outcomes: Receiver<(Address, Probe)>,
-    sender: Sender<(Address, Probe)>,
-    wake: fn(),
-}
-
-impl Prober {
-    pub fn new(wake: fn()) -> Self {
-        let (sender, outcomes) = channel();
-        Self { outcomes, sender, wake }
-    }
-
-    pub fn probe(&self, address: Address) {
-        let (sender, wake) = (self.sender.clone(), self.wake);
-        // A dying process can close its link a moment before it stops listening.
-        let probe = move || {
-            for pause in [0, 25, 100] {
-                std::thread::sleep(Duration::from_millis(pause));
-                _ = sender.send((address.clone(), connect(&address)));
-                wake();
-            }
-        };
-        // Without a thread there is no outcome, and the replica is waited for like a silent one.
-        _ = std::thread::Builder::new().name("seqno-probe".into()).spawn(probe);
-    }
-
-    pub fn outcomes(&self) -> impl Iterator<Item = (Address, Probe)> {
-        self.outcomes.try_iter()
-    }
-}
-
-fn connect((host, port): &Address) -> Probe {
-    let mut outcome = None;
-    for address in (host.as_str(), *port).to_socket_addrs().into_iter().flatten() {
-        match TcpStream::connect_timeout(&address, Duration::from_secs(1)) {
-            Ok(_) => return Probe::Accepted,
-            Err(error) if error.kind() == ErrorKind::ConnectionRefused => _ = outcome.get_or_insert(Probe::Refused),
-            Err(_) => outcome = Some(Probe::NoAnswer),
-        }
-    }
-    outcome.unwrap_or(Probe::NoAnswer)
 }
