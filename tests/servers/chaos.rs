@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::harness::{By, Server, Shard, knob, text, wait_until};
+use crate::harness::{By, Server, Shard, batches, knob, text, wait_until};
 use crate::load::Caller;
 use crate::trial::{Issuer, Trial};
 
@@ -30,9 +30,12 @@ impl Chaos {
             let count = [1, 1, 3, 30, 300, 1000][self.random.usize(..6)];
             let mut client = server.client();
             client.stream.set_read_timeout(Some(Duration::from_millis(40))).unwrap();
-            client.stream.write_all(&trial.request(&series).repeat(count)).unwrap();
-            for reply in (0..count).map_while(|_| client.read().ok()) {
-                trial.note_reply(&series, server.port, &text(&reply));
+            'burst: for (requests, count) in batches(std::iter::repeat_n(trial.request(&series), count)) {
+                client.stream.write_all(&requests).unwrap();
+                for _ in 0..count {
+                    let Ok(reply) = client.read() else { break 'burst };
+                    trial.note_reply(&series, server.port, &text(&reply));
+                }
             }
         }
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
 use std::thread::{JoinHandle, park_timeout, spawn};
 use std::time::{Duration, Instant};
 
-use crate::harness::{Client, Server, text, wait_until};
+use crate::harness::{Client, Server, batches, text, wait_until};
 use crate::trial::{BUSY, Trial};
 
 /// One connection. It follows a cluster's redirections, and retries nothing.
@@ -29,25 +29,28 @@ impl Caller {
 
     /// Calls each series, in pipelines, and returns those that gave no number.
     pub fn call(&mut self, series: &[String]) -> Vec<String> {
-        let served: Vec<_> = series.chunks(500).flat_map(|batch| self.pipeline(batch, false)).collect();
+        let (trial, mut served) = (self.trial.clone(), Vec::new());
+        for (requests, count) in batches(series.iter().map(|series| trial.request(series))) {
+            served.extend(self.pipeline(&series[served.len()..][..count], &requests, false));
+        }
         series.iter().zip(served).filter(|(_, served)| !served).map(|(series, _)| series.clone()).collect()
     }
 
-    fn pipeline(&mut self, batch: &[String], asking: bool) -> Vec<bool> {
+    fn pipeline(&mut self, batch: &[String], requests: &[u8], asking: bool) -> Vec<bool> {
         let port = self.port.load(SeqCst);
         let open = self.connection.take().filter(|(connected_to, _)| *connected_to == port).map(|(_, client)| client);
         let Some(mut client) = open.or_else(|| Client::connect(port).ok()) else { return vec![false; batch.len()] };
         if asking {
             _ = client.try_raw(&["ASKING"]);
         }
-        let commands: Vec<_> = batch.iter().map(|series| self.trial.request(series)).collect();
-        let mut is_open = client.stream.write_all(&commands.concat()).is_ok();
+        let mut is_open = client.stream.write_all(requests).is_ok();
         let mut served = Vec::new();
         for series in batch {
+            let asked = Instant::now();
             let reply = is_open.then(|| client.read().ok()).flatten();
             is_open = reply.is_some();
             served.push(match reply {
-                Some(reply) => self.take(series, port, &text(&reply)),
+                Some(reply) => self.take(series, port, &text(&reply), asked.elapsed()),
                 None => {
                     self.trial.note_lost_call(series);
                     false
@@ -58,18 +61,22 @@ impl Caller {
         served
     }
 
-    fn take(&mut self, series: &str, port: u16, reply: &str) -> bool {
+    fn take(&mut self, series: &str, port: u16, reply: &str, waited: Duration) -> bool {
         self.trial.note_reply(series, port, reply);
         let code = reply.split(' ').next().unwrap();
-        // Only the first of a run of refusals can have been waiting when the stall began.
-        if code == "-UNBLOCKED" || (code == "-TRYAGAIN" && !self.was_told_to_try_again) {
+        // A call that comes once a stall is known is refused at once, and takes no number.
+        let may_have_been_held = !self.was_told_to_try_again || waited > Duration::from_millis(100);
+        if code == "-UNBLOCKED" || (code == "-TRYAGAIN" && may_have_been_held) {
             self.trial.note_lost_call(series);
         }
         self.was_told_to_try_again = code == "-TRYAGAIN";
         let named_port = || reply.rsplit(':').next().unwrap().parse::<u16>().unwrap();
         match code {
             "-MOVED" => self.port.store(named_port(), SeqCst),
-            "-ASK" => return Self::at(&self.trial, Arc::new(named_port().into())).pipeline(&[series.into()], true)[0],
+            "-ASK" => {
+                let mut visitor = Self::at(&self.trial, Arc::new(named_port().into()));
+                return visitor.pipeline(&[series.into()], &self.trial.request(series), true)[0];
+            }
             _ => {}
         }
         !code.starts_with('-')

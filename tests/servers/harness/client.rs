@@ -40,16 +40,28 @@ impl Client {
 
     /// Sends the commands in pipelined batches.
     pub fn pipeline<A: AsRef<[u8]>>(&mut self, commands: impl IntoIterator<Item = Vec<A>>) -> Vec<String> {
-        let (mut commands, mut replies) = (commands.into_iter(), Vec::new());
-        loop {
-            let batch: Vec<_> = commands.by_ref().take(500).map(|args| pack(&args)).collect();
-            if batch.is_empty() {
-                return replies;
-            }
-            self.stream.write_all(&batch.concat()).unwrap();
-            replies.extend(batch.iter().map(|_| text(&self.read().expect("the server answers"))));
+        let mut replies = Vec::new();
+        for (batch, count) in batches(commands.into_iter().map(|args| pack(&args))) {
+            self.stream.write_all(&batch).unwrap();
+            replies.extend((0..count).map(|_| text(&self.read().expect("the server answers"))));
         }
+        replies
     }
+}
+
+/// Joins requests into batches that a server takes in with one read, and counts those in each.
+/// Valkey 9.1 can leave the end of a longer one unread when a call in it is held, as it does with `BLPOP`.
+pub fn batches(requests: impl Iterator<Item = Vec<u8>>) -> impl Iterator<Item = (Vec<u8>, usize)> {
+    const ONE_READ: usize = 16_000;
+    let mut requests = requests.peekable();
+    std::iter::from_fn(move || {
+        let (mut batch, mut count) = (requests.next()?, 1);
+        while let Some(request) = requests.next_if(|request| batch.len() + request.len() <= ONE_READ) {
+            batch.extend(request);
+            count += 1;
+        }
+        Some((batch, count))
+    })
 }
 
 fn pack(args: &[impl AsRef<[u8]>]) -> Vec<u8> {

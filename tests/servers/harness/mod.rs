@@ -11,7 +11,7 @@ mod shard;
 
 use std::time::{Duration, Instant};
 
-pub use client::{Client, text, words};
+pub use client::{Client, batches, text, words};
 pub use clock::Clock;
 pub use cluster::Cluster;
 pub use disk::Trouble;
