@@ -24,7 +24,7 @@ const OPTIONS: &str = "  --only TEXT     only the rows of workloads, safe and de
   --instructions  count the workloads' instructions in place of their CPU time (needs valgrind)
   --chart FILE    also draw the main job as an SVG
 
-Without a PART it runs them all. ROUNDS is 7 unless set, and REDIS_SERVER names the server.";
+Without a PART it runs them all. ROUNDS is 5 unless set, and REDIS_SERVER names the server.";
 
 fn usage(status: i32) -> ! {
     println!("make bench [ROUNDS=N] ARGS='[PART ...] [--only TEXT] [--instructions] [--chart FILE]'\n");
@@ -34,7 +34,7 @@ fn usage(status: i32) -> ! {
 }
 
 fn main() {
-    let rounds = harness::knob("ROUNDS", 7).max(1) as usize;
+    let rounds = harness::knob("ROUNDS", 5).max(1) as usize;
     let mut options = Options { rounds, only: String::new(), meter: Meter::Cpu, chart: None };
     let (mut parts, mut args) = (Vec::new(), std::env::args().skip(1));
     while let Some(arg) = args.next() {

@@ -24,11 +24,12 @@ pub fn quiet(options: &Options) {
     let times = on_schedule(&rig, &trips, 2 * PER_SECOND);
     let rate = f64::from(PER_SECOND * seconds) / (f64::from(seconds) + times[times.len() - 1].as_secs_f64());
 
-    heading(1, "Command | Answered a second | Median, µs | p99, µs | Slowest, µs");
+    heading(1, "Command | Answered a second | Median, µs | p99, µs | Slowest, µs | p99 after the first second, µs");
     for (at, command) in ["SEQNO.NEXT", "GET"].iter().enumerate() {
         let own: Vec<_> = times.iter().copied().skip(at).step_by(2).collect();
         let [middle, p99, slowest] = [0.5, 0.99, 1.0].map(|fraction| percentile(&own, fraction));
-        println!("| {command} | {rate:.0} | {middle:.0} | {p99:.0} | {slowest:.0} |");
+        let settled = percentile(&own[PER_SECOND as usize..], 0.99);
+        println!("| {command} | {rate:.0} | {middle:.0} | {p99:.0} | {slowest:.0} | {settled:.0} |");
     }
     println!("\nIn {seconds} s, {} of {} calls waited.", rig.waited() - before, PER_SECOND * seconds);
 }
