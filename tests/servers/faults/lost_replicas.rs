@@ -50,9 +50,9 @@ fn restarted_replica(trial: &mut Trial) {
 
 fn slow_to_load(trial: &mut Trial) {
     let primary = trial.server("--repl-backlog-size 16kb").started();
-    primary.expect("DEBUG POPULATE 5000 filler 4000 => OK");
+    primary.expect("DEBUG POPULATE 100 filler 200000 => OK");
     let load = Load::on(trial, &primary);
-    let mut replica = trial.server("--key-load-delay 1000");
+    let mut replica = trial.server("--key-load-delay 45000");
     // The second time its primary knows it, but the backlog no longer reaches back to it.
     for full_syncs in 1..=2 {
         replica.run_as_replica_of(&primary);
