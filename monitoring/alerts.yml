@@ -65,7 +65,7 @@ groups:
         expr: increase(redis_script_values{key="seqno_ledger_errors"}[10m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: The ledger could not be written. The server's log has the cause.
+          summary: The ledger could not be written, or another server's marks could not be read. The server's log has the cause.
 
       - alert: SeqnoCounterNearFull
         expr: redis_script_values{key="seqno_counters_near_full"} > 0

@@ -7,7 +7,7 @@ use std::process::{Command, Output};
 use tempfile::TempDir;
 
 use crate::harness::{By, Server, Shard, TAG, assert_refused, program, wait_until, words};
-use crate::load::Load;
+use crate::load::{Caller, Load};
 use crate::loading::on_the_example;
 use crate::trial::{BUSY, Issuer, LONE_WINDOW, Trial, WINDOW};
 
@@ -195,8 +195,11 @@ fn a_restore_on_a_new_machine_is_stale_until_the_skip() {
     server.expect("GET written => before");
     wait_until("the callers are refused", || server.figure("seqno_refused_seqstale") > 0);
     skip.on(&mut server);
-    load.finish(&trial);
+    load.flow(100);
+    drop(load);
+    assert_eq!(Caller::new(&trial, &server).call(&trial.series()), [""; 0]);
 
+    // Unlike a fault, this is meant to refuse callers and to leave a gap.
     let outcome = trial.outcome();
     assert_eq!(outcome.duplicates, [""; 0]);
     assert_eq!(outcome.wrong_errors.iter().find(|error| !error.contains("-SEQSTALE")), None);
