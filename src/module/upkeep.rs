@@ -140,9 +140,9 @@ impl Upkeep {
                 rule.begin_full_sync();
             }
             Event::LoadEnded if std::mem::take(&mut self.is_loading_sync) => {
-                rule.end_full_sync();
                 self.succession = Succession::default();
                 self.succession.has_marker = !self.marker.read_all(context).is_empty();
+                rule.end_full_sync(self.succession.has_marker);
             }
             Event::Note(node, note) => {
                 rule.see_cluster(Nodes::read(context).view(), now);

@@ -8,7 +8,7 @@ use super::reserve::Usage;
 use super::slot;
 use super::state::{Busy, Rule};
 use super::table::Name;
-use super::unseen::{self, Stranger};
+use super::unseen::{self, Cause, Stranger};
 use crate::serial::calendar::Period;
 use crate::serial::counter::UNUSED;
 use crate::serial::error::{Code, Quoted, Result, invalid};
@@ -75,7 +75,8 @@ impl Rule {
         if self.is_replica() {
             return Found::key_alone(None, call.stored);
         }
-        self.find_mark(call).unwrap_or_else(|index| self.find_unseen(call, index))
+        let found = self.find_mark(call).unwrap_or_else(|index| Found::key_alone(index, call.stored));
+        if self.kept.unseen.is_empty() { found } else { self.skip_unseen(call, found) }
     }
 
     /// Without a live mark, answers the index of a lapsed one.
@@ -90,14 +91,15 @@ impl Rule {
         Ok(Found { index: Some(index), has_mark: true, last, current, skip: mark.skip_beside(stored) })
     }
 
-    fn find_unseen(&self, call: &Call, index: Option<u32>) -> Found {
-        let found = Found::key_alone(index, call.stored);
-        if self.kept.unseen.is_empty() {
+    fn skip_unseen(&self, call: &Call, found: Found) -> Found {
+        // A seed does not tell a counter's start and step, so what a lost blanket covered is known only from a call.
+        if found.live().is_some_and(|index| !self.kept.marks[index].is_only_seeded()) {
             return found;
         }
         let slot = self.is_cluster.then(|| slot::of(call.name.key).into());
         let counter = Stranger { period: call.period, ttl: call.ttl, shape: call.shape, stored: call.stored, slot };
-        match unseen::skip_due(&self.kept.unseen, &counter, self.date(call.now)).filter(|&(to, _)| to > found.last) {
+        let records = self.kept.unseen.iter().filter(|record| !found.has_mark || record.cause == Cause::Blanket);
+        match unseen::skip_due(records, &counter, self.date(call.now)).filter(|&(to, _)| to > found.current) {
             Some((to, at)) => Found { current: to, skip: Some(Skip::new(call.shape, found.last, to, at)), ..found },
             None => found,
         }

@@ -2,6 +2,7 @@
 
 use super::clock::Now;
 use super::entry::{Address, Entry, Roll};
+use super::kept::PIECE_BYTES;
 use super::mark::Batch;
 use super::roster::{Link, Need, Probe};
 use super::state::{Export, Rule};
@@ -106,11 +107,11 @@ impl Rule {
         // No replica may take itself for caught up before a restart of this server would wait for it.
         let batch = self.publish_age(now);
         self.journal.await_batch(batch);
-        match need {
-            Need::Export => {
-                self.tenure.export = Some(Export { next: Some(0), confirmed_to: 0, batch, has_begun: false })
-            }
-            Need::Welcome => self.tenure.welcome_after = Some(batch),
+        // A replica cannot say that it lacks marks, so they are held back on a guess only where they are many.
+        if need == Need::Welcome && self.kept.marks.bytes() > PIECE_BYTES as u64 {
+            self.tenure.welcome_after = Some(batch);
+        } else {
+            self.tenure.export = Some(Export { next: Some(0), confirmed_to: 0, batch, has_begun: false });
         }
     }
 

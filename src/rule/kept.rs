@@ -80,10 +80,10 @@ impl Kept {
         let blanket = self.blanket.take();
         self.marks.for_each(|mark| {
             if blanket.is_some() || mark.has_reserve() {
-                // A reset counter is taken for a new one, whose first number follows 0.
-                let covered = mark.shape.under_blanket(mark.ceiling.max(0));
-                let ceiling = if blanket.is_some() && covered > 0 { covered } else { mark.ceiling };
-                mark.skip_to(ceiling, date.wall);
+                // The last primary may have dropped this mark, and taken its counter for a new one.
+                let covered = mark.shape.under_blanket(mark.ceiling.max(mark.shape.before_start()));
+                let is_covered = blanket.is_some() && mark.shape.style.is_some() && covered >= mark.shape.start;
+                mark.skip_to(if is_covered { covered } else { mark.ceiling }, date.wall);
                 mark.life.renew(date);
                 mark.batch = batch;
             }
@@ -91,6 +91,13 @@ impl Kept {
         });
         if let Some(span) = blanket {
             self.note_unseen(Cause::Blanket, span, date);
+            // The mark of a reset would hide that skip, and has no shape to skip by.
+            let blank = self.marks.indexes(0..u32::MAX).filter(|&index| self.marks[index].is_blank());
+            blank
+                .map(|index| self.marks.name(index).id)
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|id| self.marks.remove(id));
         }
     }
 

@@ -101,7 +101,8 @@ impl Life {
     /// Allows for calls that were lost, the last of which may have come just now.
     pub fn renew(&mut self, date: Date) {
         if let Self::Idle { ttl, ends_at, ends_at_age } = self {
-            *ends_at = (*ends_at).max(date.wall.millisecond() + i64::from(*ttl) * 1000);
+            // A takeover is dated in whole seconds.
+            *ends_at = (*ends_at).max((date.wall.second() + 1 + i64::from(*ttl)) * 1000);
             *ends_at_age = (*ends_at_age).max(date.age.saturating_add(*ttl));
         }
     }

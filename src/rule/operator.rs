@@ -69,7 +69,7 @@ impl Rule {
     pub fn reset(&mut self, call: &Call, found: &Found) -> Result<Option<Batch>> {
         let mark = found.live().map(|index| &self.kept.marks[index]);
         let is_empty = match mark {
-            Some(mark) => mark.ceiling == UNUSED && mark.shape.style.is_none() && mark.batch <= self.journal.confirmed,
+            Some(mark) => mark.is_blank() && mark.batch <= self.journal.confirmed,
             None => found.index.is_none() && call.period.is_none() && self.kept.unseen.is_empty(),
         };
         if is_empty && call.stored.is_none() {

@@ -83,7 +83,7 @@ impl Rule {
     }
 
     fn leave_tenure(&mut self) {
-        self.tenure = Tenure::default();
+        (self.tenure, self.exported) = (Tenure::default(), None);
         self.journal.unsent = Vec::new();
         self.kept.marks.for_each(|mark| mark.pace = Pace::default());
         if self.kept.role == Role::Primary {
@@ -113,14 +113,17 @@ impl Rule {
 
     /// The primary has begun to send a snapshot, so it is not waiting for this replica.
     pub fn begin_full_sync(&mut self) {
-        self.progress = self.progress.and(Some(Progress::Lacking));
+        (self.progress, self.exported) = (self.progress.and(Some(Progress::Lacking)), None);
     }
 
     /// The replica holds its primary's data and nothing else. Only a message or a marker key tells what primary that is.
-    pub fn end_full_sync(&mut self) {
-        if self.is_replica() {
-            self.begin_full_sync();
-            self.follow_plain_primary();
+    pub fn end_full_sync(&mut self, has_marker: bool) {
+        self.begin_full_sync();
+        match self.progress {
+            // The ledger has to show this even if the data is lost.
+            Some(_) if has_marker => self.publish_role(Role::Replica),
+            Some(_) => self.follow_plain_primary(),
+            None => {}
         }
     }
 
@@ -138,7 +141,13 @@ impl Rule {
         let Some(mut progress) = self.progress else { return Ok(()) };
         self.publish_role(Role::Replica);
         let outcome = Entry::read_all(message).try_for_each(|entry| {
-            match (entry?, progress) {
+            let entry = entry?;
+            match entry {
+                Entry::ExportBegins => self.exported = Some(Default::default()),
+                Entry::ExportEnds => self.drop_unexported(),
+                _ => {}
+            }
+            match (entry, progress) {
                 (Entry::ExportBegins, Progress::Lacking) => progress = Progress::Receiving,
                 (Entry::ExportEnds, Progress::Receiving) => progress = Progress::Complete,
                 (Entry::Welcome, Progress::Complete) => progress = Progress::CaughtUp,
@@ -149,13 +158,32 @@ impl Rule {
                         Entry::Slots(Some(slots)) => self.transfers.leaving -= slots,
                         _ => {}
                     }
+                    let id = if let (Entry::Mark(record), Some(_)) = (&entry, &self.exported) {
+                        Some(record.name().id)
+                    } else {
+                        None
+                    };
                     self.publish(entry);
+                    if let Some((exported, id)) = self.exported.as_mut().zip(id) {
+                        exported.extend(self.kept.marks.find(id));
+                    }
                 }
             }
             Ok(())
         });
-        self.progress = Some(if outcome.is_ok() { progress } else { Progress::Lacking });
-        outcome
+        self.progress = Some(progress);
+        outcome.inspect_err(|_| self.begin_full_sync())
+    }
+
+    /// A mark that the primary lacks would hide any skip that is due to its counter. Those of a slot that is still
+    /// to be handed over stay.
+    fn drop_unexported(&mut self) {
+        let (Some(exported), marks) = (self.exported.take(), &self.kept.marks) else { return };
+        let is_leaving = |index| marks.slot(index).is_some_and(|slot| self.transfers.leaving.contains(slot));
+        let extra = marks.indexes(0..u32::MAX).filter(|&index| !exported.contains(index) && !is_leaving(index));
+        for id in extra.map(|index| marks.name(index).id).collect::<Vec<_>>() {
+            self.publish(Entry::Drop(id));
+        }
     }
 
     /// Takes in a message from a primary on release 0.1, as it comes during an upgrade.
@@ -195,13 +223,12 @@ impl Rule {
         self.publish(Entry::Roll(Roll { sentinels, ..Roll::default() }));
 
         let skips = self.limits.window > 0;
-        let skips_unseen = skips && handover == Handover::Unplanned && self.kept.blanket.is_some();
         if skips && handover == Handover::Unplanned {
             self.publish(Entry::TakeOver(now.wall.second(), self.date(now).age));
         } else {
             self.go_on_from_keys(key_of, skips, now);
         }
-        unsent.iter().for_each(|key| self.adopt(key, skips_unseen, now));
+        unsent.iter().for_each(|key| self.adopt(key, now));
         if handover == Handover::Planned || !skips {
             // Last, since until here the keepers lack what the blanket covered.
             self.publish(Entry::Blanket(None));
@@ -227,15 +254,10 @@ impl Rule {
     }
 
     /// Raises a mark to its key, as the message that never came would have.
-    fn adopt(&mut self, unsent: &UnsentKey, skips_unseen: bool, now: Now) {
+    fn adopt(&mut self, unsent: &UnsentKey, now: Now) {
         let (name, stored) = (Name::new(unsent.database, &unsent.key), Some(unsent.value));
         let call = Call { name, period: None, ttl: None, shape: &Shape::UNKNOWN, stored, now };
-        let found = match self.find_mark(&call) {
-            Ok(found) => found,
-            // A mark would hide the skip that is due.
-            Err(_) if skips_unseen => return,
-            Err(index) => Found::key_alone(index, stored),
-        };
+        let found = self.find_mark(&call).unwrap_or_else(|index| Found::key_alone(index, stored));
         // It is running already, so no limit applies.
         let limits = std::mem::replace(&mut self.limits, Limits { max_counters: u32::MAX, ..Limits::default() });
         self.raise(&call, &found, found.last, unsent.expiry).expect("there is room");

@@ -169,14 +169,15 @@ impl Roster {
             }
         }
 
-        let is_overdue = |member: &&Member| match member.contact {
-            Contact::Expected => true,
-            Contact::Closed { .. } => running - member.since > PATIENCE,
-            Contact::Linked => {
-                let oldest = self.questions.partition_point(|question| question.batch <= member.confirmed);
-                running - member.heard_at > SILENT
-                    || self.questions.get(oldest).is_some_and(|open| running - open.at.max(member.since) > PATIENCE)
-            }
+        let is_overdue = |member: &&Member| {
+            let oldest = self.questions.partition_point(|question| question.batch <= member.confirmed);
+            self.questions.get(oldest).is_some_and(|open| running - open.at > PATIENCE)
+                || running - member.heard_at > SILENT
+                || match member.contact {
+                    Contact::Expected => true,
+                    Contact::Closed { .. } => running - member.since > PATIENCE,
+                    Contact::Linked => false,
+                }
         };
         self.overdue = self.members.iter().filter(is_overdue).map(|member| member.address.clone()).collect();
         need
@@ -201,8 +202,9 @@ impl Roster {
                 return false;
             }
             if member.contact != Contact::Linked {
-                // Only a probe would have told a restart, which loses what makes it caught up, from a broken link.
-                member.needs = member.needs.max(Some(if member.listens { Need::Welcome } else { Need::Export }));
+                // Only a prompt probe would have told a restart, which loses what makes it caught up, from a broken link.
+                let has_run_on = member.listens && member.contact == Contact::Closed { answering: true };
+                member.needs = member.needs.max(Some(if has_run_on { Need::Welcome } else { Need::Export }));
                 (member.contact, member.since, member.heard_at) = (Contact::Linked, running, running);
                 self.to_probe.extend((!member.listens).then(|| member.address.clone()));
             }

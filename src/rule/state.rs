@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use roaring::RoaringBitmap;
+
 use super::blanket::Blanket;
 use super::clock::{Date, Now, RunningClock, SECOND, clamp};
 use super::entry::Entry;
@@ -77,6 +79,8 @@ pub struct Rule {
     pub(super) journal: Journal,
     /// `None` on a primary.
     pub(super) progress: Option<Progress>,
+    /// On a replica, the indexes of the marks that have come since the present export began.
+    pub(super) exported: Option<RoaringBitmap>,
     pub(super) tenure: Tenure,
     pub(super) transfers: Transfers,
     pub(super) clock: RunningClock,
@@ -98,6 +102,7 @@ impl Rule {
             kept: Kept::new(is_cluster),
             journal: Journal::new(),
             progress: Some(Progress::Lacking),
+            exported: None,
             tenure: Tenure::default(),
             transfers: Transfers::default(),
             clock: RunningClock::new(now),

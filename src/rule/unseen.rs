@@ -67,6 +67,7 @@ impl Unseen {
         is_here
             && match (self.cause, counter.period) {
                 (Cause::Operator(_), _) if counter.stored.is_some() => true,
+                (Cause::Blanket, _) if counter.shape.style != Some(0) => false,
                 (_, Some(period)) => self.span.meets(period),
                 (Cause::Blanket, None) => counter.ttl.is_some_and(may_be_running),
                 (Cause::Operator(_), None) => false,
@@ -75,11 +76,11 @@ impl Unseen {
 }
 
 /// The value up to which a counter has to skip, and when that was decided.
-pub fn skip_due(records: &[Unseen], counter: &Stranger, date: Date) -> Option<(i64, Time)> {
+pub fn skip_due<'a>(records: impl Iterator<Item = &'a Unseen>, counter: &Stranger, date: Date) -> Option<(i64, Time)> {
     let shape = counter.shape;
     let reached = counter.stored.unwrap_or(i64::MIN).max(shape.before_start());
     let (mut value, mut at) = (reached, 0);
-    for record in records.iter().filter(|record| record.applies_to(counter, date)) {
+    for record in records.filter(|record| record.applies_to(counter, date)) {
         at = record.at;
         value = match record.cause {
             Cause::Blanket => value.max(shape.under_blanket(shape.before_start())),
@@ -135,8 +136,9 @@ mod tests {
     fn due(records: &[Unseen], day: Option<i64>, ttl: Option<i64>, stored: Option<i64>, now: i64) -> Option<i64> {
         let period =
             day.map(|day| Period { unit: Unit::Day, start: day * 100, end: day * 100 + 100, occurrence: None });
-        let counter = Stranger { period: period.as_ref(), ttl, shape: &Shape::UNKNOWN, stored, slot: None };
-        skip_due(records, &counter, Date { wall: Time::at_second(now), age: now as u32 }).map(|skip| skip.0)
+        let shape = &Shape { style: Some(0), ..Shape::UNKNOWN };
+        let counter = Stranger { period: period.as_ref(), ttl, shape, stored, slot: None };
+        skip_due(records.iter(), &counter, Date { wall: Time::at_second(now), age: now as u32 }).map(|skip| skip.0)
     }
 
     #[test]
