@@ -6,7 +6,7 @@ export REDIS_SERVER
 
 LIBRARY := target/release/libseqno.so
 
-.PHONY: help build demo run test test-failovers test-matrix test-clients test-packages test-monitoring test-long faults bench fuzz lint install dist server
+.PHONY: help build demo run test simulate test-failovers test-matrix test-clients test-packages test-monitoring test-long faults bench fuzz lint install dist server
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
@@ -25,7 +25,10 @@ run: server build ## Run a server from redis.conf.example in the foreground, on 
 	@scripts/serve.sh target/run --port $(PORT)
 
 test: server build ## Run the tests, on REDIS_SERVER
-	cargo test --locked
+	cargo test --locked --workspace
+
+simulate: ## Run the simulator on the schedules SEEDS, by default 0..1000000; a single seed prints its steps
+	SEEDS=$(or $(SEEDS),0..1000000) cargo test --locked --package seqno-sim
 
 # These mostly wait, so many run at once.
 test-failovers: server build ## Run the slow tests of failovers, partitions and the upgrade, on REDIS_SERVER
@@ -59,9 +62,9 @@ fuzz: ## Fuzz each parser for SECONDS, by default 600 (needs nightly Rust)
 
 lint: ## Check the Rust, the shell scripts, the Lua and the C
 	@scripts/setup.sh libclang shellcheck luacheck
-	cargo fmt --check
+	cargo fmt --check --all
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	shellcheck .ci/run scripts/*.sh
 	luacheck --quiet --std lua51 benches monitoring --read-globals redis KEYS ARGV

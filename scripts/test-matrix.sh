@@ -19,7 +19,7 @@ too_old=$(server redis-server=6.2)
 REDIS_SERVER=$too_old cargo test --locked --test servers -- --ignored loading::a_server_before_7_refuses_the_module
 
 "${REDIS_SERVER:-redis-server}" --version
-cargo test --locked
+cargo test --locked --workspace
 make test-failovers
 for package in redis-server=7.2 redis-server=7.4 redis-server=8.8 valkey-server=9; do
     path=$(server "$package")

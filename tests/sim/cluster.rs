@@ -1,0 +1,138 @@
+//! Slots that move between shards, what each node has heard of that, and the notes that nodes send each other.
+
+use std::rc::Rc;
+
+use crate::counters::TAGS;
+use crate::data::Write;
+use crate::env::{Env, Event, Input, Setup};
+use crate::reached::Sight;
+use crate::rule::View;
+use crate::rule::clock::{MILLISECOND, SECOND};
+use crate::rule::slot::{self, Slots};
+use crate::server::Server;
+use crate::world::World;
+
+pub const NODE_TIMEOUT: i64 = 15 * SECOND;
+
+/// One node's picture of the cluster.
+#[derive(Clone, Default)]
+pub struct Gossip {
+    /// By tag, the node that has its slot.
+    owners: [usize; TAGS.len()],
+    /// By tag, whether this node has sent the keys away, and redirects calls.
+    is_migrated: [bool; TAGS.len()],
+    /// By node: its life, or `None` if it has failed.
+    nodes: Vec<Option<u32>>,
+    pub heard_at: i64,
+    /// When it last answered the others.
+    answered_at: i64,
+}
+
+impl Server {
+    /// Whether the server lets a call on a tag through to the module.
+    pub fn serves(&self, tag: usize, env: &Env) -> bool {
+        let gossip = &self.gossip;
+        env.setup != Setup::Cluster
+            || gossip.owners[tag] == self.id
+                && !gossip.is_migrated[tag]
+                && gossip.heard_at > self.process.started_at.max(env.time - NODE_TIMEOUT)
+    }
+
+    pub fn see_cluster(&mut self, env: &Env) {
+        let slots = |is_of: &dyn Fn(usize) -> bool| -> Slots {
+            let tags = TAGS.iter().zip(self.gossip.owners).filter(|&(_, owner)| is_of(owner));
+            tags.map(|(tag, _)| u32::from(slot::of(tag.as_bytes()))).collect()
+        };
+        let others = (0..self.gossip.nodes.len()).filter(|&node| node != self.id && self.gossip.nodes[node].is_some());
+        let view = View {
+            own: self.is_primary().then(|| slots(&|owner| owner == self.id)),
+            others: others.map(|node| (char::from(b'0' + node as u8).into(), slots(&|owner| owner == node))).collect(),
+            elsewhere: slots(&|owner| owner != self.id),
+        };
+        self.process.rule.see_cluster(view, self.now(env));
+    }
+
+    pub fn survey_cluster(&mut self, env: &Env) {
+        if self.process.rule.has_roster() {
+            let is_in_touch =
+                self.gossip.heard_at > self.process.started_at.max(env.time - NODE_TIMEOUT / 4 * 3 - SECOND);
+            self.process.rule.hear_cluster(NODE_TIMEOUT, is_in_touch, self.now(env));
+        }
+        self.see_cluster(env);
+    }
+
+    pub fn send_notes(&mut self, env: &mut Env) {
+        for (node, note) in self.process.rule.take_notes(self.now(env)) {
+            let (to, note): (usize, Rc<[u8]>) = (node.parse().expect("a node's id is its index"), note.into());
+            let Some(life) = self.gossip.nodes[to].filter(|_| self.until.cut_off <= env.time) else { continue };
+            let copies = env.dice.pick(&[0, 1, 1, 1, 1, 1, 1, 2]);
+            if copies != 1 {
+                env.saw(if copies == 0 { Sight::LostNote } else { Sight::DoubledNote });
+            }
+            for _ in 0..copies {
+                let delay = if env.dice.percent(10) { env.dice.spread(MILLISECOND, 8 * SECOND) } else { env.latency() };
+                env.after(delay, Event::At(to, life, Input::Note(self.id, note.clone())));
+            }
+        }
+    }
+
+    pub fn on_note(&mut self, from: usize, note: &[u8], env: &mut Env) {
+        if self.until.cut_off <= env.time {
+            trace!(
+                env,
+                "s{} hears note {} from s{from}",
+                self.id,
+                ["Ask", "Clear", "NotYet", "Marks", "Got"][note[0] as usize]
+            );
+            self.see_cluster(env);
+            self.process.rule.hear_node(&from.to_string(), note, self.now(env)).expect("a note can be read");
+            self.end_event(false, env);
+        }
+    }
+}
+
+impl World {
+    /// Brings a node's picture up to date.
+    pub fn tell_of_cluster(&mut self, id: usize) {
+        let (time, server) = (self.env.time, &self.servers[id]);
+        // A primary that hears of its successor becomes a replica in the same step.
+        if self.env.setup != Setup::Cluster || server.is_primary() && self.shards[server.shard].primary != id {
+            return;
+        }
+        let mut nodes = std::mem::take(&mut self.servers[id].gossip.nodes);
+        nodes.clear();
+        nodes.extend(
+            self.servers.iter().map(|node| (time - node.gossip.answered_at < NODE_TIMEOUT).then_some(node.life)),
+        );
+        let owners = self.slot_shards.map(|shard| self.shards[shard].primary);
+        self.servers[id].gossip = Gossip { owners, nodes, heard_at: time, answered_at: time, ..Gossip::default() };
+    }
+
+    /// Moves a slot with its keys, if both primaries can take part.
+    pub fn move_slot(&mut self, tag: usize) {
+        let (from, to) = (
+            self.slot_shards[tag],
+            (self.slot_shards[tag] + 1 + self.env.dice.below(self.shards.len() - 1)) % self.shards.len(),
+        );
+        let ids = [from, to].map(|shard| self.shards[shard].primary);
+        let (env, [old, new]) = (&mut self.env, self.servers.get_disjoint_mut(ids).expect("two servers"));
+        if ![&old, &new].iter().all(|node| node.is_reachable(env) && node.may_write(env)) || !old.serves(tag, env) {
+            return;
+        }
+        trace!(env, "slot {tag} moves from s{} to s{}", old.id, new.id);
+        env.saw(Sight::SlotMove);
+        for counter in (0..env.counters.all.len()).filter(|&counter| env.counters.all[counter].series.tag == tag) {
+            let tokens = old.data.tokens.iter().filter(|&&take| env.history.takes[take].counter == counter);
+            if let Some(key) = old.data.get(counter, old.now(env).wall) {
+                let token = tokens.copied().next_back();
+                new.write(Write::Set { counter, key, is_ahead_of_mark: false, token });
+            }
+            old.write(Write::Delete(counter));
+        }
+        old.gossip.is_migrated[tag] = true;
+        self.slot_shards[tag] = to;
+        self.tell_of_cluster(ids[1]);
+        self.note_slot_move(tag, ids[0]);
+        self.call_after_takeover();
+    }
+}

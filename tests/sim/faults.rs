@@ -1,0 +1,177 @@
+//! What goes wrong.
+
+use crate::counters::TAGS;
+use crate::data::Write;
+use crate::dice::Dice;
+use crate::disk::Ailment;
+use crate::env::{Event, Setup};
+use crate::reached::Sight;
+use crate::rule::clock::{MILLISECOND, SECOND};
+use crate::server::Death;
+use crate::world::World;
+
+const HOUR: i64 = 3600 * SECOND;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    Death(Death),
+    Disk(Ailment),
+    DeleteLedger,
+    LoseKey,
+    FlushAll,
+    Freeze,
+    /// All machines are frozen for hours, so that marks grow old.
+    Sleep,
+    StepClock,
+    StopClock,
+    PauseWrites,
+    Operate,
+    BreakLink,
+    StallLink,
+    SilenceLink,
+    CutOff,
+    Promote,
+    /// The primary fails in some way, and a replica is promoted.
+    Failover,
+    PlannedFailover,
+    MoveSlot,
+}
+
+/// Each schedule has only some kinds, so that those meet each other often.
+pub fn choose_kinds(setup: Setup, dice: &mut Dice) -> Vec<Fault> {
+    use Fault as F;
+    let mut all = vec![F::Death(Death::CleanStop), F::Disk(Ailment::Full), F::Disk(Ailment::Frozen), F::DeleteLedger];
+    all.extend([F::Disk(Ailment::Failing(100)), F::Disk(Ailment::Failing(25)), F::Freeze, F::Sleep, F::PauseWrites]);
+    all.extend([F::StepClock, F::StopClock]);
+    all.extend([F::Death(Death::Kill), F::Death(Death::PowerCut), F::LoseKey, F::FlushAll, F::Operate].repeat(2));
+    if setup != Setup::Alone {
+        all.extend([F::BreakLink, F::StallLink, F::SilenceLink, F::CutOff, F::Promote].repeat(2));
+        all.extend([F::Failover, F::PlannedFailover].repeat(4));
+    }
+    if setup == Setup::Cluster {
+        all.extend([F::MoveSlot; 12]);
+    }
+    let share = dice.pick(&[15, 30, 60]);
+    all.retain(|_| dice.percent(share));
+    all.push(if setup == Setup::Alone { F::Death(Death::PowerCut) } else { F::Failover });
+    all
+}
+
+impl World {
+    /// Faults come in clusters.
+    pub fn plan_fault(&mut self) {
+        let dice = &mut self.env.dice;
+        let delay = if dice.percent(45) { dice.spread(200, SECOND) } else { dice.between(SECOND, 7 * SECOND) };
+        self.env.after(delay, Event::Fault);
+    }
+
+    pub fn strike_any(&mut self) {
+        let (fault, mut id) = (self.env.dice.pick(&self.faults), self.env.dice.below(self.servers.len()));
+        if self.env.dice.percent(30) {
+            id = self.shards[self.servers[id].shard].primary;
+        }
+        self.strike(fault, id);
+    }
+
+    fn strike(&mut self, fault: Fault, id: usize) {
+        let (env, server) = (&mut self.env, &mut self.servers[id]);
+        let longest = if env.setup == Setup::Alone { 6 * SECOND } else { 25 * SECOND };
+        let (shard, lasts) = (server.shard, env.dice.spread(100 * MILLISECOND, longest));
+        let (until, may_write) = (env.time + lasts, server.is_running(env) && server.may_write(env));
+        trace!(env, "FAULT {fault:?} at s{id}, for {} ms", lasts / MILLISECOND);
+        match fault {
+            Fault::Death(death) => {
+                if self.servers[id].is_up && self.may_die(id) {
+                    self.end(id, death);
+                }
+            }
+            Fault::Disk(ailment) => {
+                (server.mount.0.borrow_mut().ailment, server.until.disk_ails) = (Some(ailment), until)
+            }
+            Fault::DeleteLedger => server.mount.0.borrow_mut().is_deleted |= server.standing.last_marker.is_some(),
+            Fault::LoseKey if may_write => {
+                let latest = env.history.takes.last().map(|take| take.counter).filter(|_| env.dice.percent(50));
+                if let Some(counter) = latest.or_else(|| env.dice.any(0..env.counters.all.len())) {
+                    trace!(env, "s{id} loses c{counter}");
+                    server.write(Write::Delete(counter));
+                    env.saw(Sight::LostKey);
+                }
+            }
+            Fault::FlushAll if may_write => server.write(Write::FlushAll),
+            Fault::LoseKey | Fault::FlushAll => {}
+            Fault::Freeze => {
+                server.until.frozen = server.until.frozen.max(until);
+                env.saw(Sight::Freeze);
+            }
+            Fault::Sleep => env.time += env.dice.spread(HOUR / 8, 100 * HOUR),
+            Fault::StepClock => {
+                let step = env.dice.spread(SECOND, 240 * HOUR) * env.dice.pick(&[-1, 1]);
+                server.clock_offset = if env.dice.percent(30) { 0 } else { server.clock_offset + step };
+                trace!(env, "s{id} is {} s ahead", server.clock_offset / SECOND);
+                env.history.has_false_clock = true;
+                env.saw(Sight::ClockStep);
+            }
+            Fault::StopClock if server.until.clock_stands <= env.time => {
+                (server.until.clock_stands, server.clock_offset) = (until, server.clock_offset - lasts);
+                env.history.has_false_clock = true;
+            }
+            Fault::StopClock => {}
+            Fault::PauseWrites => server.until.paused = server.until.paused.max(until.min(env.time + 3 * SECOND)),
+            Fault::Operate => self.operate(),
+            Fault::BreakLink => {
+                // The primary may not be told.
+                if let Some((connection, primary)) = self.connection_of(id).filter(|_| self.env.dice.percent(30)) {
+                    self.servers[primary].peer(connection).expect("it is connected").lingers_until = until;
+                }
+                self.hang_up(id);
+            }
+            Fault::StallLink => server.until.stalled = until,
+            Fault::SilenceLink => server.until.silent = until,
+            Fault::CutOff => server.until.cut_off = until,
+            Fault::Promote => self.promote_any(shard),
+            Fault::Failover => {
+                let causes = [Fault::Death(Death::Kill), Fault::Death(Death::PowerCut), Fault::CutOff, Fault::Freeze];
+                let cause = env.dice.pick(&causes);
+                self.strike(cause, self.shards[shard].primary);
+                self.promote_any(shard);
+            }
+            Fault::PlannedFailover => self.plan_failover(shard),
+            Fault::MoveSlot => {
+                // The first slots stay, so that each shard keeps one.
+                let tag = self.shards.len() + env.dice.below(TAGS.len() - self.shards.len());
+                self.move_slot(tag);
+            }
+        }
+    }
+
+    pub fn end(&mut self, id: usize, death: Death) {
+        self.hang_up(id);
+        self.servers[id].die(death, &mut self.env);
+        if death == Death::PowerCut && self.servers[id].follows.is_some() {
+            // A machine without power closes no connection, and refuses none.
+            self.servers[id].until.silent = self.servers[id].until.down;
+        }
+    }
+
+    /// Ends the faults of a machine whose time is up.
+    pub fn heal(&mut self, id: usize) {
+        let (env, server) = (&mut self.env, &mut self.servers[id]);
+        if server.until.disk_ails <= env.time {
+            server.mount.0.borrow_mut().ailment = None;
+        }
+        if !server.is_up && server.until.down <= env.time {
+            let primary = self.shards[server.shard].primary;
+            if primary != id && server.follows.is_none() {
+                if env.dice.percent(70) {
+                    env.saw(Sight::OldPrimaryRestarted);
+                } else {
+                    self.follow(id, primary);
+                }
+            }
+            self.servers[id].start(&mut self.env);
+            if self.servers[id].is_primary() {
+                self.call_after_takeover();
+            }
+        }
+    }
+}

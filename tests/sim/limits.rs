@@ -1,0 +1,259 @@
+//! All that schedules avoid or excuse. Each is one of the four limits in `docs/guarantees.md`.
+//!
+//! 1. Every keeper of a number is lost or passed over, and nothing shows that. So no server starts without its ledger
+//!    unless its data has the marker key; no replica is promoted that may be off the roster and cannot tell; a new
+//!    primary does not die in the moment when the old one would take that for a replica's stop; and a slot may repeat
+//!    numbers if its old owner is away for seconds during the move.
+//! 2. A number that a script took before the replicas confirmed it may come twice. That must end within about a second.
+//! 3. With neither Sentinel nor a cluster, an old primary is stopped before it has missed its successor for 15 s.
+//! 4. Numbers are made in no other way: keys are lost, but never lowered, and a series keeps its arguments.
+
+use crate::counters::TAGS;
+use crate::env::{Env, Setup, TICKS_A_SECOND};
+use crate::reached::Sight;
+use crate::replication::{Phase, address};
+use crate::rule::clock::SECOND;
+use crate::rule::entry::{Address, Entry};
+use crate::rule::{Batch, Call, Name, Shape};
+use crate::server::{Death, Server};
+use crate::world::World;
+
+/// The ticks for which a silent replica is sure to be waited for.
+const WAITED_FOR: i64 = 14 * TICKS_A_SECOND;
+/// Less the time that it takes Sentinels or a cluster to make a promotion known.
+const WAITED_FOR_UNTIL_KNOWN: i64 = 11 * TICKS_A_SECOND;
+/// The rounds without a fault after which a replica has to be on the roster, and caught up.
+const SETTLES_IN: i64 = 4 * TICKS_A_SECOND;
+/// A link that closes this soon after its last acknowledgement, to an address that refuses, is of a stopped replica.
+const TAKEN_FOR_STOPPED: i64 = 5 * TICKS_A_SECOND;
+/// The rounds for which a slot's old owner is sure to be waited for.
+const OLD_OWNER_WAITED_FOR: i64 = 3 * TICKS_A_SECOND;
+
+/// What the simulator knows of a server's part in the limits.
+#[derive(Default)]
+pub struct Standing {
+    /// As a replica: whether its memory, and its disk, show that its primary issues numbers.
+    knows_of_numbers: bool,
+    disk_knows_of_numbers: bool,
+    /// It may be off the roster, and take itself for caught up.
+    is_passed_over: bool,
+    calm_rounds: i64,
+    /// As a primary: when each replica last acknowledged, and whom it last said that it waits for.
+    pub heard_at_tick: [i64; World::MOST_SERVERS],
+    roll: Vec<Address>,
+    /// The oldest batch that a script did not wait for, and its tick.
+    unwaited: Option<(Batch, i64)>,
+    /// As an old primary.
+    pub replaced_at: Option<i64>,
+    heir: Option<usize>,
+    pub last_marker: Option<u64>,
+    pub has_lost_ledger: bool,
+    /// The batch that tells its ledger that it is a replica, while that is not on disk.
+    pub role_batch: Option<Batch>,
+}
+
+/// A slot whose new owner does not serve it yet.
+#[derive(Clone, Default)]
+pub struct Move {
+    old_owners: Vec<usize>,
+    rounds_away: i64,
+}
+
+impl Standing {
+    pub fn is_settled(&self) -> bool {
+        self.calm_rounds >= SETTLES_IN
+    }
+
+    pub fn note_replica_back(&mut self) {
+        self.unwaited = None;
+    }
+
+    pub fn note_lacking(&mut self) {
+        (self.is_passed_over, self.calm_rounds) = (false, 0);
+    }
+
+    /// The primary stops waiting at once, but the replica learns of that only when the snapshot begins to come.
+    pub fn note_full_sync_asked(&mut self) {
+        (self.is_passed_over, self.calm_rounds) = (true, 0);
+    }
+
+    pub fn note_full_sync(&mut self, marker: Option<u64>) {
+        self.knows_of_numbers = marker.is_some();
+        self.disk_knows_of_numbers &= marker.is_some();
+    }
+
+    pub fn note_new_primary(&mut self, was_primary: bool) {
+        self.note_lacking();
+        (self.replaced_at, self.heir) = (None, None);
+        self.knows_of_numbers &= !was_primary;
+        self.disk_knows_of_numbers &= !was_primary;
+    }
+}
+
+impl Server {
+    pub fn may_be_promoted(&self) -> bool {
+        let is_loading = self.process.uplink.as_ref().is_some_and(|uplink| uplink.phase == Phase::Loading);
+        (self.standing.knows_of_numbers || self.data.marker.is_some()) && !self.standing.is_passed_over && !is_loading
+    }
+
+    /// For a server that is about to start: the marker key that its data has to hold.
+    pub fn marker_for_lost_ledger(&mut self, env: &mut Env) -> Option<u64> {
+        let (standing, mut volume) = (&mut self.standing, self.mount.0.borrow_mut());
+        if volume.is_deleted {
+            env.saw(Sight::LostLedger);
+            standing.has_lost_ledger = true;
+            volume.is_deleted = standing.last_marker.is_some();
+        }
+        standing.last_marker.filter(|_| standing.has_lost_ledger)
+    }
+
+    /// A ledger that has missed the whole of a server's time as a replica is as good as lost.
+    pub fn note_death(&mut self) {
+        let has_missed_it = self.standing.role_batch.is_some_and(|batch| self.process.writer.confirmed() < batch);
+        self.standing.role_batch = has_missed_it.then_some(Batch::MAX);
+        self.standing.last_marker = self.data.marker.or(self.standing.last_marker);
+        self.mount.0.borrow_mut().is_deleted |= has_missed_it && self.is_primary();
+    }
+
+    pub fn note_start(&mut self) {
+        self.standing.role_batch = self.standing.role_batch.and(Some(1));
+        let standing = &mut self.standing;
+        standing.note_lacking();
+        standing.disk_knows_of_numbers &= !standing.has_lost_ledger;
+        standing.knows_of_numbers = standing.disk_knows_of_numbers;
+        (standing.heard_at_tick, standing.unwaited) = ([self.ticks; World::MOST_SERVERS], None);
+        standing.roll.clear();
+    }
+
+    pub fn note_unwaited(&mut self, batch: Batch, env: &mut Env) {
+        env.saw(Sight::UnwaitedScriptCall);
+        self.standing.unwaited.take_if(|(oldest, _)| *oldest <= self.process.rule.confirmed());
+        let (_, tick) = self.standing.unwaited.get_or_insert((batch, self.ticks));
+        assert!(self.ticks - *tick <= 3 * TICKS_A_SECOND, "scripts go on without the replicas");
+    }
+
+    pub fn note_message_sent(&mut self, message: &[u8], env: &Env) {
+        if env.setup == Setup::Alone {
+            return;
+        }
+        for entry in Entry::read_all(message).flatten() {
+            if !matches!(entry, Entry::Age(_) | Entry::Forgotten(_)) {
+                trace!(env, "s{} sends {:.330}", self.id, format!("{entry:?}"));
+            }
+            if let Entry::Roll(roll) = entry {
+                self.standing.roll = roll.replicas;
+            }
+        }
+    }
+}
+
+impl World {
+    /// A welcome does not say whom it is for, so a replica that is not on the roster can take another's for its own.
+    pub fn note_message_received(&mut self, id: usize, from: usize, message: &[u8]) {
+        let is_waited_for = self.servers[from].standing.roll.contains(&address(id));
+        let standing = &mut self.servers[id].standing;
+        standing.knows_of_numbers = true;
+        standing.is_passed_over |=
+            !is_waited_for && Entry::read_all(message).any(|it| matches!(it, Ok(Entry::Welcome)));
+    }
+
+    pub fn note_promotion(&mut self, heir: usize, former: usize) {
+        let is_stale = self.servers[heir].process.rule.staleness().is_some();
+        let old = &mut self.servers[former].standing;
+        (old.replaced_at, old.heir) = ((!is_stale).then_some(self.env.time), Some(heir));
+        let new = &mut self.servers[heir];
+        (new.standing.heard_at_tick, new.standing.unwaited) = ([new.ticks; World::MOST_SERVERS], None);
+        new.standing.roll.clear();
+        // Those that still follow it from an earlier tenure.
+        self.servers.iter_mut().filter(|it| it.follows == Some(heir)).for_each(|it| it.standing.is_passed_over = true);
+    }
+
+    pub fn may_die(&self, id: usize) -> bool {
+        let waits_for_it = |old: &Server| {
+            old.is_up && old.standing.heir == Some(id) && old.ticks - old.standing.heard_at_tick[id] < TAKEN_FOR_STOPPED
+        };
+        !self.servers.iter().any(|old| waits_for_it(old) && old.until.frozen < self.env.time + 2 * SECOND)
+    }
+
+    /// A stale heir may have been off the roster. So before its `SEQNO.SKIP`, no old primary may be left to serve.
+    pub fn fence_old_primaries(&mut self, shard: usize) {
+        let primary = self.shards[shard].primary;
+        for id in 0..self.servers.len() {
+            if self.servers[id].shard == shard && id != primary && self.servers[id].follows.is_none() {
+                self.follow(id, primary);
+            }
+        }
+    }
+
+    /// To be called in each round.
+    pub fn keep_within_limits(&mut self, id: usize) {
+        let (env, server) = (&self.env, &self.servers[id]);
+        let silence = |primary: &Server, replica: usize| primary.ticks - primary.standing.heard_at_tick[replica];
+        if let Some(heir) = server.standing.heir.filter(|_| server.is_up && env.setup == Setup::ByHand)
+            && silence(server, heir) >= WAITED_FOR
+        {
+            return self.end(id, Death::Kill);
+        }
+        let mut is_passed_over = server.standing.is_passed_over;
+        let mut is_calm = false;
+        if let Some(primary) = server.follows.map(|primary| &self.servers[primary]).filter(|it| it.is_primary()) {
+            let has_witnesses = primary.until.cut_off <= env.time
+                || env.setup == Setup::Cluster && env.time - primary.gossip.heard_at < 14 * SECOND;
+            is_passed_over |= match env.setup {
+                Setup::Alone | Setup::ByHand => silence(primary, id) >= WAITED_FOR,
+                Setup::Sentinel | Setup::Cluster => silence(primary, id) >= WAITED_FOR_UNTIL_KNOWN && has_witnesses,
+            };
+            let is_well = |server: &Server| server.is_running(env) && server.until.disk_ails <= env.time;
+            let mut replicas = self.servers.iter().filter(|other| other.follows == Some(primary.id));
+            is_calm = is_well(primary)
+                && primary.may_write(env)
+                && primary.process.rule.staleness().is_none()
+                && primary.process.peers.iter().all(|peer| peer.lingers_until <= env.time)
+                && replicas.all(|it| is_well(it) && it.is_streaming() && self.has_flow(it.id, primary.id));
+        }
+        let (marker, is_paused) = (server.data.marker, server.until.paused > env.time);
+        let standing = &mut self.servers[id].standing;
+        standing.last_marker = marker.or(standing.last_marker);
+        // A pause holds back what the replicas would confirm.
+        standing.unwaited.take_if(|_| is_paused);
+        standing.calm_rounds = if is_calm { standing.calm_rounds + 1 } else { 0 };
+        standing.is_passed_over = is_passed_over && !standing.is_settled();
+        standing.disk_knows_of_numbers |= standing.is_settled();
+    }
+
+    pub fn note_slot_move(&mut self, tag: usize, old_owner: usize) {
+        self.moves[tag].old_owners.push(old_owner);
+    }
+
+    /// To be called in each round.
+    pub fn watch_move(&mut self, tag: usize) {
+        let (env, pending) = (&mut self.env, &mut self.moves[tag]);
+        if pending.old_owners.is_empty() {
+            return;
+        }
+        let owner = &self.servers[self.shards[self.slot_shards[tag]].primary];
+        let name = Name::new(0, TAGS[tag].as_bytes());
+        let call = Call { name, period: None, ttl: None, shape: &Shape::UNKNOWN, stored: None, now: owner.now(env) };
+        let is_there = |&old: &usize| self.servers[old].is_reachable(env);
+        let is_away = !pending.old_owners.iter().all(is_there) || owner.until.cut_off > env.time;
+        pending.rounds_away = if is_away { pending.rounds_away + 1 } else { pending.rounds_away.max(1) - 1 };
+        if pending.rounds_away >= OLD_OWNER_WAITED_FOR {
+            trace!(env, "slot {tag} may lose its marks");
+            env.let_begin_again(|_, counter| counter.series.tag == tag);
+            *pending = Move::default();
+        } else if owner.is_primary() && owner.process.rule.has_slot_of(name, &owner.process.rule.find(&call)) {
+            env.saw(Sight::SlotServed);
+            *pending = Move::default();
+        }
+    }
+}
+
+impl World {
+    /// A stale server may hold the only mark of a counter whose slot has left, and no seed can reach it there.
+    pub fn note_marks_elsewhere(&mut self, index: usize, stale: usize) {
+        let old_owners = &self.moves[self.env.counters.all[index].series.tag].old_owners;
+        if old_owners.iter().any(|&old| self.servers[old].shard == self.servers[stale].shard) {
+            self.env.let_begin_again(|other, _| other == index);
+        }
+    }
+}

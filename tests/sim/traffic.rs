@@ -1,0 +1,138 @@
+//! Callers and operators.
+
+use crate::commands::Command;
+use crate::env::{Event, Input};
+use crate::rule::clock::{MILLISECOND, SECOND};
+use crate::serial::calendar::Time;
+use crate::world::World;
+
+/// A run of calls.
+pub struct Caller {
+    series: usize,
+    /// Whether it goes through all series in turn.
+    is_crowd: bool,
+    calls_left: i64,
+    pause: i64,
+    is_script: bool,
+}
+
+impl World {
+    pub fn add_caller(&mut self) {
+        let (dice, all) = (&mut self.env.dice, self.env.counters.series.len());
+        let is_crowd = dice.percent(30);
+        let (calls_left, pause) = match dice.below(4) {
+            _ if is_crowd => (all as i64 * dice.between(1, 4), dice.spread(2 * MILLISECOND, 80 * MILLISECOND)),
+            0 => (dice.between(1, 12), dice.spread(SECOND, 4 * SECOND)),
+            1 => (dice.between(1, 14), dice.spread(100, 100 * MILLISECOND)),
+            2 => (dice.between(15, 70), dice.spread(50, 20 * MILLISECOND)),
+            _ => (dice.between(20, 80), dice.spread(20 * MILLISECOND, 600 * MILLISECOND)),
+        };
+        let (series, is_script) = (dice.below(all), self.has_scripts && dice.percent(35));
+        self.env.after(0, Event::Call(Caller { series, is_crowd, calls_left, pause, is_script }));
+        let delay = self.env.dice.spread(200 * MILLISECOND, 8 * SECOND);
+        self.env.after(delay, Event::NewCaller);
+    }
+
+    /// Whatever a takeover has got wrong shows at each counter's next call.
+    pub fn call_after_takeover(&mut self) {
+        if self.env.dice.percent(70) {
+            let (calls_left, pause) =
+                (self.env.counters.series.len() as i64, self.env.dice.spread(50, 200 * MILLISECOND));
+            let delay = self.env.dice.spread(50, 2 * SECOND);
+            self.env
+                .after(delay, Event::Call(Caller { series: 0, is_crowd: true, calls_left, pause, is_script: false }));
+        }
+    }
+
+    pub fn call(&mut self, caller: Caller) {
+        let series = self.env.counters.series[caller.series];
+        let id = self.route(series.tag);
+        let (wall, dice) = (self.servers[id].now(&self.env).wall, &mut self.env.dice);
+        // As with `AT`.
+        let periods_ago = if dice.percent(4) { dice.pick(&[1, 1, 2, -1]) } else { 0 };
+        let at = Time::at_second(wall.second() - periods_ago * series.unit.map_or(0, |(_, length)| length));
+        let counter = self.env.counters.at(caller.series, at);
+        let count = if dice.percent(8) { dice.spread(2, 200) as u32 } else { 1 };
+        let (has_token, is_script) = (dice.percent(15), caller.is_script && !series.shape.is_exact);
+        self.send(id, Command::Next { counter, count, has_token, is_script });
+
+        if caller.calls_left > 1 {
+            let series = (caller.series + usize::from(caller.is_crowd)) % self.env.counters.series.len();
+            let pause = self.env.dice.between(caller.pause / 2, caller.pause * 3 / 2);
+            self.env.after(pause, Event::Call(Caller { series, calls_left: caller.calls_left - 1, ..caller }));
+        }
+    }
+
+    /// A caller that got no answer tries again with its token.
+    pub fn retry_a_call(&mut self) {
+        let unanswered = &mut self.env.history.unanswered;
+        if !unanswered.is_empty() && self.env.dice.percent(30) {
+            let take = unanswered.swap_remove(self.env.dice.below(unanswered.len()));
+            let id = self.route(self.env.counters.all[self.env.history.takes[take].counter].series.tag);
+            self.send(id, Command::Retry(take));
+        }
+    }
+
+    pub fn operate(&mut self) {
+        let Some(counter) = self.env.dice.any(0..self.env.counters.all.len()) else { return };
+        let id = self.route(self.env.counters.all[counter].series.tag);
+        let (dice, highest) = (&mut self.env.dice, self.env.history.story(counter).highest.unwrap_or(0));
+        // Both of the last two end SEQSTALE, which is left to `mend_stale`.
+        let command = match dice.below(10) {
+            0..5 => Command::Seed(counter, (highest + dice.between(-20, 40)).max(0)),
+            5..7 => Command::Reset(counter),
+            _ if self.servers[id].process.rule.staleness().is_some() => return,
+            7..9 => Command::Skip(dice.spread(1, 100) as u64),
+            _ => Command::Flush,
+        };
+        self.run_now(id, command);
+    }
+
+    /// Ends SEQSTALE as the manual says: seeds the counters that a skip may not reach, and skips the others.
+    pub fn mend_stale(&mut self, shard: usize) {
+        let id = self.shards[shard].primary;
+        if !self.servers[id].is_running(&self.env) || self.servers[id].process.rule.staleness().is_none() {
+            return;
+        }
+        self.fence_old_primaries(shard);
+        self.servers[id].process.rule.limits.max_counters = u32::MAX;
+        // Its tokens may hold numbers that were never confirmed, and that another server has issued.
+        self.env.history.unanswered.clear();
+        let (second, mut most) = (self.servers[id].now(&self.env).wall.second(), 0);
+        for index in 0..self.env.counters.all.len() {
+            let (counter, highest) = (&self.env.counters.all[index], self.env.history.story(index).highest);
+            let Some(highest) = highest else { continue };
+            let is_running = counter.period.is_some_and(|period| (period.start..period.end).contains(&second));
+            most = most.max(highest + 1);
+            if self.slot_shards[counter.series.tag] != shard {
+                self.note_marks_elsewhere(index, id);
+            } else if !is_running && !self.run_now(id, Command::Seed(index, highest)) {
+                return;
+            }
+        }
+        if self.run_now(id, Command::Skip(most as u64)) {
+            self.call_after_takeover();
+        }
+    }
+
+    /// The server that a caller takes for the primary.
+    fn route(&mut self, tag: usize) -> usize {
+        let shard = self.slot_shards[tag];
+        let old = self.old_primaries(shard).last().map(|server| server.id);
+        old.filter(|_| self.env.dice.percent(50)).unwrap_or(self.shards[shard].primary)
+    }
+
+    fn send(&mut self, id: usize, command: Command) {
+        if self.servers[id].is_running(&self.env) {
+            self.run_now(id, command);
+        } else {
+            self.servers[id].expect(0, Input::Command(command), &mut self.env);
+        }
+    }
+
+    /// False if it was refused.
+    pub fn run_now(&mut self, id: usize, command: Command) -> bool {
+        let (env, server) = (&mut self.env, &mut self.servers[id]);
+        server.is_running(env) && server.command(command, env).is_ok()
+    }
+}
