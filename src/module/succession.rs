@@ -32,7 +32,8 @@ pub struct Succession {
 }
 
 impl Succession {
-    pub fn see(&mut self, Argv(words): Argv) {
+    /// True if the command may promote this server.
+    pub fn see(&mut self, Argv(words): Argv) -> bool {
         let is = |at: usize, word: &str| words[at].bytes().eq_ignore_ascii_case(word.as_bytes());
         self.forget_psync();
         match words {
@@ -51,6 +52,7 @@ impl Succession {
             }
             _ => {}
         }
+        words.len() > 1 && ["REPLICAOF", "SLAVEOF", "CLUSTER"].iter().any(|name| is(0, name))
     }
 
     /// A `PSYNC` promotes at once or not at all.

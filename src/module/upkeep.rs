@@ -132,6 +132,7 @@ impl Upkeep {
             }
             Event::ReplicaOnline => {
                 self.replicas.expect_one(context, now);
+                self.replicas.observe(context, rule, now);
                 rule.greet_replica(now);
             }
             Event::ReplicaOffline => self.replicas.observe(context, rule, now),
@@ -166,7 +167,10 @@ impl Upkeep {
 
     fn see_command(&mut self, context: &Context, argv: Argv, keepers: &mut Keepers) {
         if keepers.rule.is_replica() {
-            self.succession.see(argv);
+            // A promotion ends the transfer before the module hears of it.
+            if self.succession.see(argv) && context.is_receiving_snapshot() {
+                keepers.rule.begin_full_sync();
+            }
         } else if let Some((sentinel, primary)) = sentinels::hello(argv) {
             keepers.rule.hear_sentinel(sentinel, primary, keepers.clock.read(context));
         }
