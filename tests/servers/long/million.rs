@@ -99,7 +99,7 @@ fn a_scan_misses_none_while_they_change_and_no_step_takes_5_ms() {
     assert_eq!(numbers.filter(|&at| at < COUNTERS).collect::<HashSet<_>>().len() as i64, COUNTERS);
 
     let mut longest = vec![("COUNT 1000", slowest(&server, "SEQNO.SCAN"))];
-    for options in ["MATCH nothing", "NEARFULL", "MATCH *0*0*0*0*x COUNT 1000000"] {
+    for options in ["MATCH nothing COUNT 1000", "NEARFULL COUNT 1000000", "MATCH *0*0*0*0*x COUNT 1000000"] {
         assert!(scan(&mut client, options, || ()).is_empty());
         longest.push((options, slowest(&server, "SEQNO.SCAN")));
     }

@@ -111,12 +111,12 @@ fn it_is_full() {
     let mut server = volume.server();
     next(&server);
     volume.run("! cat /dev/zero > mount/filler && sync -f mount && ! cat /dev/zero >> mount/filler");
-    // The file has some room of its own.
-    let (mut client, call) = (server.client(), format!("SEQNO.NEXT {:-<200} 0 -1 FORMAT %(n) EXACT", ""));
-    let issued = (0..100_000).take_while(|_| !client.call(&call).starts_with("-TRYAGAIN")).count();
+    // The file has some room of its own, and a few marks can be rewritten into the volume's last blocks.
+    let (mut client, call) = (server.client(), |at| format!("SEQNO.NEXT {at:-<200} 0 -1 FORMAT %(n) EXACT"));
+    let counters = (0..2000).take_while(|&at| client.call(&call(at)) == "1").count();
     refuses_in_time(&server);
     fs::remove_file(volume.0.path().join("mount/filler")).unwrap();
     assert!((2..=3).contains(&recovers(&server)));
     server.crash_and_restart();
-    assert!((issued + 1..=issued + 2).contains(&server.call(&call).parse().unwrap()));
+    assert!(counters > 0 && (0..counters).all(|at| server.call(&call(at)) == "2"));
 }
