@@ -207,6 +207,7 @@ fn at_max_counters_ended_periods_give_way_and_running_ones_go_on() {
     assert_refused(&server.call("SEQNO.NEXT D 1 -1"), "ERR", &["seqno.max-counters"]);
     server.expect("EXISTS D => 0 \n SEQNO.NEXT A 1 -1 => A2");
     server.clock().pass(86_400);
+    wait_until("the day's mark has given way", || server.figure("seqno_counters") == 2);
     server.expect(
         "SEQNO.NEXT D 1 -1 => D1
          SEQNO.NEXT E 1 -1 => -ERR no room*
