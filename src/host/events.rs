@@ -49,6 +49,8 @@ pub trait Listener {
 pub enum Topic {
     EventLoop,
     Loading,
+    /// It only tells `stream` that one may begin.
+    Fork,
 }
 
 /// A context that outlives every callback.
@@ -60,7 +62,6 @@ pub fn subscribe<L: Listener>(context: &Context) {
         raw::REDISMODULE_EVENT_CRON_LOOP,
         raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
         raw::REDISMODULE_EVENT_REPLICA_CHANGE,
-        raw::REDISMODULE_EVENT_FORK_CHILD,
         raw::REDISMODULE_EVENT_FLUSHDB,
         raw::REDISMODULE_EVENT_SHUTDOWN,
     ];
@@ -77,6 +78,7 @@ pub fn listen<L: Listener>(context: &Context, topic: Topic, listens: bool) {
     let id = match topic {
         Topic::EventLoop => raw::REDISMODULE_EVENT_EVENTLOOP,
         Topic::Loading => raw::REDISMODULE_EVENT_LOADING,
+        Topic::Fork => raw::REDISMODULE_EVENT_FORK_CHILD,
     };
     set_subscription::<L>(context, id, listens);
 }

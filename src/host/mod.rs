@@ -38,3 +38,14 @@ const ERR: std::ffi::c_int = redis_module::raw::REDISMODULE_ERR as _;
 fn c_string(text: &str) -> std::ffi::CString {
     std::ffi::CString::new(text.replace(['\0', '\r', '\n'], " ")).expect("NUL was replaced")
 }
+
+/// Starts to bring a value into the processor's cache.
+#[inline(always)]
+pub fn prefetch<T>(_value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of::<T>()).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: only a hint, and one that every x86-64 has.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_value).cast::<i8>().wrapping_add(offset)) };
+    }
+}

@@ -36,19 +36,19 @@ pub(super) fn expect_one() {
     MAY_EXIST.store(true, Relaxed);
 }
 
-/// Asks the server, between commands, whether it has a stream or is about to start one.
-pub fn review(context: &Context) {
+/// Asks the server, between commands, whether it has a stream or is about to start one. True if writes are now left
+/// out, which needs a subscription to `Topic::Fork`. An idle module leaves none out, to be spared that.
+pub fn review(context: &Context) -> bool {
     // A cluster node can start to stream a slot, which the replication figures do not show.
     const SIGNS: u32 = raw::REDISMODULE_CTX_FLAGS_AOF
         | raw::REDISMODULE_CTX_FLAGS_SLAVE
         | raw::REDISMODULE_CTX_FLAGS_CLUSTER
         | raw::REDISMODULE_CTX_FLAGS_ACTIVE_CHILD;
-    if WRITTEN_SINCE_REVIEW.swap(false, Relaxed) {
-        MAY_EXIST.store(
-            context.has_flag(SIGNS) || context.info(c"replication").number("repl_backlog_active") != Some(0),
-            Relaxed,
-        );
-    }
+    let leaves_out = WRITTEN_SINCE_REVIEW.swap(false, Relaxed)
+        && !context.has_flag(SIGNS)
+        && context.info(c"replication").number("repl_backlog_active") == Some(0);
+    MAY_EXIST.store(!leaves_out, Relaxed);
+    leaves_out
 }
 
 impl Context {

@@ -18,6 +18,8 @@ const IDLE_CHECK: Duration = Duration::from_millis(80);
 const URGENT_RETRY: Duration = Duration::from_millis(250);
 /// The pause after a failed draft while the old file works. Each try may fill the disk for a moment.
 const CALM_RETRY: Duration = Duration::from_secs(5);
+/// The pause between rewrites of a healthy file, so that heavy traffic does not keep it rewriting.
+const REST: Duration = Duration::from_secs(1);
 const DROP_LIMIT: Duration = Duration::from_secs(1);
 
 /// No method but `open` touches the disk.
@@ -217,7 +219,7 @@ impl Writer {
         let pause = match self.log.status() {
             Status { error: Some(_), .. } => URGENT_RETRY,
             Status { rewrite_error: Some(_), .. } => CALM_RETRY,
-            _ => Duration::ZERO,
+            _ => REST,
         };
         match self.log.wants_snapshot() {
             Snapshot::Begin if self.drafted_at.is_some_and(|at| at.elapsed() < pause) => Snapshot::No,

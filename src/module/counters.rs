@@ -7,7 +7,7 @@ use super::keyspace;
 use super::nodes::Nodes;
 use super::plan::Plan;
 use crate::host::key::{Access, Key, Value};
-use crate::host::{Context, Level, Text, Write};
+use crate::host::{Context, Level, Text, Write, prefetch};
 use crate::rule::clock::{MILLISECOND, Now};
 use crate::rule::{Batch, Call, Found, Reading, Usage};
 use crate::serial::counter::UNUSED;
@@ -90,6 +90,8 @@ impl Counters {
 
     #[inline(always)]
     pub(super) fn open_counter_key<'a>(&self, command: &Command<'a>) -> Result<CounterKey<'a>> {
+        // The wait for a mark that is not in the processor's cache overlaps the server's wait for the key.
+        self.keepers.rule.memory_for(command.plan.id).into_iter().for_each(prefetch);
         let key = self.open_key(command, &command.plan.key)?;
         let stored = keyspace::read(&key, &command.plan.key)?;
         Ok(CounterKey { expiry: stored.and_then(|_| key.expiry()), key, stored })

@@ -7,7 +7,7 @@ use crate::host::filter::Filter;
 /// Anything may be switched on at any time, but off only in `Event::Soon`.
 #[derive(Default)]
 pub struct Listening {
-    topics: [bool; 2],
+    topics: [bool; 3],
     filter: Option<Filter>,
 }
 

@@ -184,6 +184,7 @@ impl Upkeep {
             self.replicas.observe(context, &mut keepers.rule, now);
         }
         if let Some(period) = tick {
+            self.listening.set_topic::<L>(context, Topic::Fork, stream::review(context));
             self.on_tick(context, keepers, period, now);
         }
         let rule = &mut keepers.rule;
@@ -214,7 +215,6 @@ impl Upkeep {
     fn on_tick(&mut self, context: &Context, keepers: &mut Keepers, period: i64, now: Now) {
         keepers.disk.report(context, &mut keepers.stats, now);
         let rule = &mut keepers.rule;
-        stream::review(context);
         self.succession.forget_psync();
         self.succession.note_link(context.is_linked_to_primary());
         if context.is_receiving_snapshot() {

@@ -166,8 +166,8 @@ impl Rule {
         }
         (mark.last, mark.skip) = (usage.last, found.skip);
         match self.renewed_ceiling(index, call, usage) {
-            Some(ceiling) => _ = self.publish_mark(index, ceiling),
-            None if is_changed => _ = self.publish_mark(index, self.kept.marks[index].ceiling),
+            Some(ceiling) => self.publish_named_mark(name, index, ceiling),
+            None if is_changed => self.publish_named_mark(name, index, self.kept.marks[index].ceiling),
             None => {}
         }
 
@@ -271,7 +271,7 @@ impl Rule {
         }
         if !was_busy {
             let history = History::begin(&mut mark.pace, steady, self.tenure.window);
-            self.tenure.busy.push_back(Busy { id: call.name.id, history });
+            self.tenure.busy.push_back(Busy { id: call.name.id, index, history });
         }
         let reserve = |hundredths: i64| i64::from(mark.pace.issued) * hundredths / 100;
         let is_ahead_by = |numbers| mark.ceiling >= shape.after(usage.last, numbers);

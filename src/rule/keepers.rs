@@ -9,7 +9,7 @@ use super::state::{Export, Rule};
 use crate::serial::error::{Code, Error, Quoted, Result};
 
 /// Changes that nothing waits for go out before the next tick once they are this many bytes.
-const LARGE_BATCH: usize = 64 << 10;
+const LARGE_BATCH: usize = 512 << 10;
 
 impl Rule {
     /// Every keeper holds all batches up to this one.

@@ -21,6 +21,12 @@ pub struct Usage {
 pub struct Reserved(pub(super) u32);
 
 impl Rule {
+    /// Memory that a call for this counter will read, for the caller to prefetch.
+    #[inline(always)]
+    pub fn memory_for(&self, id: Id) -> Option<&impl Sized> {
+        self.kept.marks.guess(id)
+    }
+
     /// `stored` is the value of the counter's key, which `usage` follows.
     #[inline(always)]
     pub fn reserve_for(

@@ -6,12 +6,13 @@ use roaring::RoaringBitmap;
 
 use super::blanket::Blanket;
 use super::clock::{Date, Now, RunningClock, SECOND, clamp};
-use super::entry::Entry;
+use super::entry::{Entry, Record};
 use super::journal::Journal;
 use super::kept::Kept;
 use super::mark::{Batch, Id};
 use super::pace::History;
 use super::roster::Roster;
+use super::table::Name;
 use super::transfer::Transfers;
 use super::witnesses::Witnesses;
 
@@ -52,6 +53,7 @@ pub struct Export {
 /// A busy counter, in the queue of reviews.
 pub struct Busy {
     pub id: Id,
+    pub index: u32,
     pub history: History,
 }
 
@@ -147,10 +149,20 @@ impl Rule {
     /// Queues a mark that was changed in place, and gives it `ceiling`. A higher one counts once it is confirmed, and
     /// a lower one at once.
     pub(super) fn publish_mark(&mut self, index: u32, ceiling: i64) -> Batch {
+        self.set_ceiling(index, ceiling);
+        self.journal.push(&Entry::Mark(self.kept.record(index)))
+    }
+
+    /// The same for a caller that has the name at hand, while the table's copy is seldom in the processor's cache.
+    pub(super) fn publish_named_mark(&mut self, name: Name, index: u32, ceiling: i64) {
+        self.set_ceiling(index, ceiling);
+        self.journal.push(&Entry::Mark(Record::new(name, &self.kept.marks[index])));
+    }
+
+    fn set_ceiling(&mut self, index: u32, ceiling: i64) {
         let mark = &mut self.kept.marks[index];
         mark.confirmed = mark.confirmed_by(self.journal.confirmed).min(ceiling);
         (mark.ceiling, mark.batch) = (ceiling, self.journal.open);
-        self.journal.push(&Entry::Mark(self.kept.record(index)))
     }
 
     /// Opens a batch, so that there is one for the keepers to confirm.

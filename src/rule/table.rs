@@ -27,7 +27,9 @@ impl<'a> Name<'a> {
     }
 }
 
-struct Row {
+/// Two cache lines.
+#[repr(align(64))]
+pub struct Row {
     id: Id,
     database: u32,
     key_at: u32,
@@ -94,6 +96,19 @@ impl Table {
     pub fn find(&self, id: Id) -> Option<u32> {
         let (shard, hash) = place(id);
         self.index[shard].find(hash, |&index| row(&self.chunks, index).id == id).copied()
+    }
+
+    /// Where the mark with this id most likely is, without reading it. A small table stays in the cache anyway.
+    #[inline(always)]
+    pub fn guess(&self, id: Id) -> Option<&Option<Row>> {
+        let (shard, hash) = place(id);
+        let &index = (self.chunks.len() > 1).then(|| self.index[shard].find(hash, |_| true))??;
+        Some(&self.chunks[(index / CHUNK) as usize].rows[(index % CHUNK) as usize])
+    }
+
+    /// The index of a mark that was at `index`, if it still is.
+    pub fn still_at(&self, index: u32, id: Id) -> Option<u32> {
+        self.indexes(index..index + 1).find(|&index| row(&self.chunks, index).id == id)
     }
 
     /// The indexes in use within a range.

@@ -74,7 +74,9 @@ impl Rule {
                 return;
             };
             let marks = &mut self.kept.marks;
-            let Some(index) = marks.find(busy.id).filter(|&index| marks[index].pace.is_busy) else { continue };
+            let Some(index) = marks.still_at(busy.index, busy.id).filter(|&index| marks[index].pace.is_busy) else {
+                continue;
+            };
             let mark = &mut marks[index];
             busy.history.review(&mut mark.pace, now.steady, self.tenure.window);
             let ahead =
@@ -91,7 +93,7 @@ impl Rule {
     pub(super) fn give_back_reserves(&mut self) {
         for busy in std::mem::take(&mut self.tenure.busy) {
             let marks = &mut self.kept.marks;
-            if let Some(index) = marks.find(busy.id).filter(|&index| marks[index].pace.is_busy) {
+            if let Some(index) = marks.still_at(busy.index, busy.id).filter(|&index| marks[index].pace.is_busy) {
                 marks[index].pace = Pace::default();
                 self.publish_mark(index, self.kept.marks[index].floor());
             }
