@@ -30,10 +30,12 @@ test: server build ## Run the tests, on REDIS_SERVER
 simulate: ## Run the simulator on the schedules SEEDS, by default 0..1000000; a single seed prints its steps
 	SEEDS=$(or $(SEEDS),0..1000000) cargo test --locked --package seqno-sim
 
-# These mostly wait, so many run at once.
+# The first few keep the processors busy. The rest mostly wait, so many run at once.
 test-failovers: server build ## Run the slow tests of failovers, partitions and the upgrade, on REDIS_SERVER
 	scripts/first-release.sh
-	cargo test --locked --test servers -- --ignored --test-threads 14 chaos:: failovers:: faults:: --skip faults::table
+	cargo test --locked --test servers -- --ignored many_marks::
+	cargo test --locked --test servers -- --ignored --test-threads 14 chaos:: failovers:: faults:: \
+		--skip many_marks:: --skip faults::table
 
 test-matrix: server build ## Run both of the above on Redis 7.0, 7.2, 7.4 and 8.8 and on Valkey 9 (needs micromamba)
 	scripts/test-matrix.sh

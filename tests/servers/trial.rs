@@ -93,7 +93,7 @@ impl Trial {
         Self { pace: Duration::from_millis(25), ..Self::new(issuer) }
     }
 
-    /// Puts the module through a fault, and holds it to its promise.
+    /// Stages a fault, and holds the module to its promise. The script has made none.
     #[track_caller]
     pub fn survive(mut self, fault: impl FnOnce(&mut Self)) -> Outcome {
         fault(&mut self);

@@ -2,7 +2,7 @@
 //! same. The slow rows mostly wait, so `make test-failovers` runs them side by side.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::thread::{scope, sleep};
+use std::thread::{scope, sleep, spawn};
 use std::time::Duration;
 
 use crate::harness::{Server, wait_until};
@@ -56,18 +56,18 @@ fn wait_for_the_blanket(primary: &Server) {
     wait_until("the blanket is on", || primary.info("seqno_blanket") != "0");
 }
 
-fn line(row: &Row) -> String {
-    scope(|scope| {
-        let script = scope.spawn(|| {
-            let mut trial = (row.trial)(Issuer::Script);
-            (row.fault)(&mut trial);
-            trial.outcome()
-        });
-        let (ours, lua) = ((row.trial)(Issuer::Module).survive(row.fault), script.join().unwrap());
-        let (label, lua_gap) = (row.label, lua.busy_gap.max(lua.quiet_gap));
-        let ours = format!("{} | {} | {} | {}", ours.duplicates.len(), ours.quiet_gap, ours.busy_gap, ours.tryagains);
-        format!("| {label} | {ours} | {} | {lua_gap} |", lua.duplicates.len())
-    })
+/// `None` if the module broke a promise or the fault could not be staged.
+fn figures(row: &Row) -> Option<String> {
+    let run = |issuer| {
+        spawn({
+            let Row { trial, fault, .. } = *row;
+            move || trial(issuer).survive(fault)
+        })
+    };
+    let [ours, lua] = [Issuer::Module, Issuer::Script].map(run).map(|trial| trial.join().ok());
+    let (ours, lua) = (ours?, lua?);
+    let ours = format!("{} | {} | {} | {}", ours.duplicates.len(), ours.quiet_gap, ours.busy_gap, ours.tryagains);
+    Some(format!("{ours} | {} | {}", lua.duplicates.len(), lua.busy_gap.max(lua.quiet_gap)))
 }
 
 #[test]
@@ -82,7 +82,8 @@ fn table() {
         one_server::ROWS,
     ];
     let (rows, next): (Vec<_>, _) = (rows.into_iter().flatten().enumerate().collect(), AtomicUsize::new(0));
-    let work = || std::iter::from_fn(|| rows.get(next.fetch_add(1, SeqCst))).map(|&(at, row)| (at, line(row)));
+    let work =
+        || std::iter::from_fn(|| rows.get(next.fetch_add(1, SeqCst))).map(|&(at, row)| (at, row.label, figures(row)));
     let mut lines: Vec<_> = scope(|scope| {
         let workers = [(); 7].map(|()| scope.spawn(|| work().collect::<Vec<_>>()));
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
@@ -90,5 +91,8 @@ fn table() {
     lines.sort();
     println!("\n| Fault | Duplicates | Quiet gap | Busy gap | `TRYAGAIN` | Lua duplicates | Lua gap |");
     println!("| --- | ---: | ---: | ---: | ---: | ---: | ---: |");
-    lines.iter().for_each(|(_, line)| println!("{line}"));
+    for (_, label, figures) in &lines {
+        println!("| {label} | {} |", figures.as_deref().unwrap_or("failed"));
+    }
+    assert!(lines.iter().all(|(.., figures)| figures.is_some()));
 }
