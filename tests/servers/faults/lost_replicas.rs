@@ -28,6 +28,7 @@ fn killed_replica(trial: &mut Trial, by: By) {
         seconds(3);
         shard.run_replica(0);
         shard.replicas[0].become_keeper(&shard.primary);
+        load.flow(100);
     }
     load.finish(trial);
 }
@@ -99,6 +100,6 @@ fn silent_replica(trial: &mut Trial, by: By) {
     if trial.issuer == Issuer::Module {
         let about_the_window = WINDOW - Duration::from_secs(2)..WINDOW + Duration::from_secs(10);
         assert!(about_the_window.contains(&waited), "service came back after {waited:?}");
-        assert_eq!(trial.tryagains(BUSY), 0, "the busy series was refused");
+        assert_eq!(trial.tryagains(BUSY), 0, "the busy series was refused in a wait of {waited:?}");
     }
 }

@@ -37,6 +37,8 @@ impl Shard {
             }
             shard.replicas.push(replica);
         }
+        // A replica shows as online up to a second before its stream begins, so give it something to catch up with.
+        shard.primary.expect(&format!("SET {TAG} 1 => OK \n DEL {TAG} => 1"));
         shard.settle();
         if by == By::Sentinel {
             shard.voters = (0..3).map(|_| server("").watching(&shard.primary.address(), 2)).collect();
