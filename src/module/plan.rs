@@ -54,9 +54,9 @@ impl Plan {
         self.series.render(&mut self.templates, name, format, now)?;
         let key = keys::counter(&mut self.room, self.series.prefix(), name.template, self.is_cluster)?;
         self.database = context.database();
-        self.id = Id::new(self.database, key);
+        let before = std::mem::replace(&mut self.id, Id::new(self.database, key));
         self.is_key_the_template = key == name.template;
-        if self.key.bytes() != key {
+        if self.id != before {
             self.key = Text::new(key);
         }
         let is_soon_dropped = self.series.period().filter(|period| period.unit <= Unit::Minute && name.zone.is_none());
@@ -68,10 +68,15 @@ impl Plan {
     /// For a command that prints numbers. Does nothing if the last one had the same arguments, but for the token.
     #[inline(always)]
     pub fn make_to_print(&mut self, context: &Context, argv: Argv, now: Time) -> Result<()> {
-        if self.was_made_for(argv) && self.series.during.contains(&now.0) && self.database == context.database() {
+        if !self.args.is_empty()
+            && self.was_made_for(argv)
+            && self.series.during.contains(&now.0)
+            && self.database == context.database()
+        {
             return Ok(());
         }
         let mut request = Request::parse(&mut argv.bytes())?;
+        let before = self.id;
         self.make(context, &request.name, request.format, now)?;
         self.series.prepare(&mut request)?;
         self.terms = request.terms;
@@ -82,7 +87,10 @@ impl Plan {
         if self.terms.once.is_some() {
             self.fingerprint = request.fingerprint();
         }
-        argv.bytes().for_each(|arg| batch::push(&mut self.args, arg));
+        // Where calls go from counter to counter, the next one will not have the same arguments.
+        if self.id == before {
+            argv.bytes().for_each(|arg| batch::push(&mut self.args, arg));
+        }
         Ok(())
     }
 
