@@ -80,6 +80,16 @@ impl Rule {
                     || !transfers.leaving.is_empty())
     }
 
+    /// Makes the skip that was just noted apply also to the slots that have come, and are not served yet.
+    pub(super) fn skip_in_awaited_slots(&mut self) {
+        let mut unseen = self.kept.unseen.clone();
+        if let Some(record) = unseen.last_mut().filter(|_| self.is_cluster) {
+            // A node that has yet to look at the cluster may have any slot.
+            record.slots = record.slots.take().zip(self.transfers.view.own.as_ref()).map(|(kept, own)| kept | own);
+            self.publish(Entry::Unseen(unseen));
+        }
+    }
+
     fn keep_slots(&mut self, slots: Slots) {
         if self.kept.slots.as_ref() != Some(&slots) {
             self.transfers.slots_batch = self.publish(Entry::Slots(Some(slots)));
@@ -132,10 +142,10 @@ impl Rule {
                 }
             }
             Note::Got(number) => {
-                let piece =
-                    transfers.outflow.as_mut().and_then(|outflow| outflow.piece.take_if(|it| it.number == number));
-                if let Some(piece) = piece.filter(|_| !self.is_replica()) {
-                    piece.ids.into_iter().for_each(|id| _ = self.publish(Entry::Drop(id)));
+                if let Some(outflow) = &mut transfers.outflow
+                    && let Some(piece) = outflow.piece.take_if(|piece| piece.number == number)
+                {
+                    outflow.sent.extend(piece.ids);
                 }
             }
         }
@@ -155,7 +165,7 @@ impl Rule {
         let slots = owned.map_or_else(Slots::new, |owned| owned & slots & &transfers.leaving);
         // A stale server's marks would make the new owner repeat numbers, with nothing to show for it.
         if transfers.outflow.is_none() && !slots.is_empty() && self.kept.standing.stale.is_none() {
-            transfers.outflow = Some(Outflow { to: to.into(), slots, next: Some(0), piece: None });
+            transfers.outflow = Some(Outflow { to: to.into(), slots, next: Some(0), piece: None, sent: Vec::new() });
         }
     }
 
@@ -190,6 +200,8 @@ impl Rule {
             let Some(from) = outflow.next else {
                 self.transfers.leaving -= &outflow.slots;
                 if !self.is_replica() {
+                    // In one batch, since a slot that comes back while it is still kept is served at once.
+                    outflow.sent.into_iter().for_each(|id| _ = self.publish(Entry::Drop(id)));
                     self.keep_slots(self.kept.slots.clone().unwrap_or_default() - outflow.slots);
                 }
                 return None;

@@ -13,6 +13,8 @@ pub struct Journal {
     /// The batch that takes the present changes.
     pub open: Batch,
     pub entries: Vec<u8>,
+    /// So many of their bytes came from an earlier primary. The replicas have had those, and must not apply them twice.
+    pub inherited: usize,
     /// Entries of sealed batches that could not be replicated yet.
     pub unsent: Vec<u8>,
     /// The last batch that is in the replication stream.
@@ -29,7 +31,7 @@ pub struct Journal {
 impl Journal {
     pub fn new() -> Self {
         let (entries, unsent, writing) = (Vec::new(), Vec::new(), VecDeque::new());
-        Self { open: 1, entries, unsent, sent: 0, on_disk: 0, confirmed: 0, awaited: 0, writing }
+        Self { open: 1, entries, inherited: 0, unsent, sent: 0, on_disk: 0, confirmed: 0, awaited: 0, writing }
     }
 
     #[inline]

@@ -37,8 +37,9 @@ impl Rule {
         }
         self.publish_age(now);
         let (batch, entries) = self.journal.seal(self.running(now));
+        let inherited = std::mem::take(&mut self.journal.inherited);
         if !self.is_replica() {
-            self.journal.unsent.extend_from_slice(&entries);
+            self.journal.unsent.extend_from_slice(&entries[inherited..]);
             self.journal.unsent.extend(piece);
         }
         Some((batch, entries))
@@ -91,6 +92,7 @@ impl Rule {
 
     /// Gives a replica that has just come online something to acknowledge.
     pub fn greet_replica(&mut self, now: Now) {
+        self.tenure.roster.has_links = !self.is_replica();
         let batch = self.publish_age(now);
         self.journal.await_batch(batch);
     }

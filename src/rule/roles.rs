@@ -218,6 +218,7 @@ impl Rule {
         };
         let Roll { replicas, sentinels, .. } = self.kept.roll.clone();
         let siblings = if self.kept.role == Role::Replica && has_all { replicas } else { Vec::new() };
+        self.journal.inherited = self.journal.entries.len();
         self.begin_tenure(Roster::after_promotion(siblings, self.running(now)));
         self.publish(Entry::Standing(standing));
         self.publish(Entry::Roll(Roll { sentinels, ..Roll::default() }));

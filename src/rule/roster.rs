@@ -56,6 +56,8 @@ struct Member {
     confirmed: Batch,
     /// Whether its address took a connection when it joined.
     listens: bool,
+    /// How many links it had at the last look.
+    links: usize,
     /// The primary's count of full syncs when it was last in step.
     full_syncs: i64,
     /// What it needs once it confirms again.
@@ -163,7 +165,9 @@ impl Roster {
             }
         }
         (self.has_links, self.has_candidates) = (!links.is_empty(), false);
-        for link in links.iter().filter(|link| link.is_online) {
+        // Beside a link that is syncing, one that is online has died unnoticed.
+        let is_syncing = |address: &Address| links.iter().any(|link| !link.is_online && link.address == *address);
+        for link in links.iter().filter(|link| !is_syncing(&link.address)) {
             if !self.addresses().any(|address| *address == link.address) {
                 need = need.max(self.admit(link, full_syncs, running));
             }
@@ -212,6 +216,10 @@ impl Roster {
             return false;
         }
         member.full_syncs = full_syncs;
+        // A machine that loses power closes no link, so this may be all that shows of a restart.
+        if own.len() > std::mem::replace(&mut member.links, own.len()).max(1) {
+            member.needs = Some(Need::Export);
+        }
 
         let is_live = |link: &&&&Link| (0..SILENT / SECOND).contains(&link.lag);
         let slowest = own.iter().filter(is_live).min_by_key(|link| link.offset);
@@ -284,7 +292,17 @@ impl Roster {
 impl Member {
     fn new(address: &Address, contact: Contact, full_syncs: i64, running: i64) -> Self {
         let (address, needs) = (address.clone(), Some(Need::Export));
-        Self { address, contact, since: running, heard_at: running, confirmed: 0, listens: false, full_syncs, needs }
+        Self {
+            address,
+            contact,
+            since: running,
+            heard_at: running,
+            confirmed: 0,
+            listens: false,
+            links: 1,
+            full_syncs,
+            needs,
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The notes that cluster nodes exchange when a slot moves, and what a node remembers of the moves under way.
 //!
 //! The new owner asks every node whether it has marks for the slot, and serves once each has answered `Clear`. The
-//! old owner first sends its marks, a piece at a time, and drops each piece when the new owner's keepers hold it.
+//! old owner first sends its marks, a piece at a time, and drops them when the new owner's keepers hold them all.
 
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +49,8 @@ pub struct Outflow {
     /// The index at which the next piece starts, if one is left.
     pub next: Option<u32>,
     pub piece: Option<Piece>,
+    /// The marks that the new owner's keepers hold.
+    pub sent: Vec<Id>,
 }
 
 /// A `Marks` note that has not been answered.
