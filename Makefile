@@ -6,7 +6,7 @@ export REDIS_SERVER
 
 LIBRARY := target/release/libseqno.so
 
-.PHONY: help build demo run test simulate test-failovers test-matrix test-clients test-packages test-monitoring test-long faults bench fuzz lint install dist server
+.PHONY: help build demo run test simulate guards test-failovers test-matrix test-clients test-packages test-monitoring test-long faults bench fuzz lint install dist server
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
@@ -28,7 +28,10 @@ test: server build ## Run the tests, on REDIS_SERVER
 	cargo test --locked --workspace
 
 simulate: ## Run the simulator on the schedules SEEDS, by default 0..1000000; a single seed prints its steps
-	SEEDS=$(or $(SEEDS),0..1000000) cargo test --locked --package seqno-sim
+	SEEDS=$(or $(SEEDS),0..1000000) cargo test --locked --release --package seqno-sim
+
+guards: ## Remove each guard of the rule in turn, and see that the simulator fails
+	scripts/guards.sh
 
 # The first few keep the processors busy. The rest mostly wait, so many run at once.
 test-failovers: server build ## Run the slow tests of failovers, partitions and the upgrade, on REDIS_SERVER

@@ -6,9 +6,9 @@ use crate::counters::TAGS;
 use crate::data::Write;
 use crate::env::{Env, Event, Input, Setup};
 use crate::reached::Sight;
-use crate::rule::View;
 use crate::rule::clock::{MILLISECOND, SECOND};
 use crate::rule::slot::{self, Slots};
+use crate::rule::{Call, Name, Shape, View};
 use crate::server::Server;
 use crate::world::World;
 
@@ -36,6 +36,13 @@ impl Server {
             || gossip.owners[tag] == self.id
                 && !gossip.is_migrated[tag]
                 && gossip.heard_at > self.process.started_at.max(env.time - NODE_TIMEOUT)
+    }
+
+    /// Whether the module would serve the slot of a tag.
+    pub fn has_slot(&self, tag: usize, env: &Env) -> bool {
+        let (name, rule) = (Name::new(0, TAGS[tag].as_bytes()), &self.process.rule);
+        let call = Call { name, period: None, ttl: None, shape: &Shape::UNKNOWN, stored: None, now: self.now(env) };
+        rule.has_slot_of(name, &rule.find(&call))
     }
 
     pub fn see_cluster(&mut self, env: &Env) {

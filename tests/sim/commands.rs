@@ -117,6 +117,9 @@ impl Server {
         }
         let now = self.now(env);
         let key = self.data.get(index, now.wall);
+        if key.is_none() {
+            env.history.story(index).key_missed_at = env.time;
+        }
         if key.is_none() && self.data.stored(index).is_some() {
             self.write(Write::Delete(index));
             env.saw(Sight::ExpiredKey);
@@ -224,6 +227,9 @@ impl Server {
         }
         let counter = env.counters.all[index].clone();
         let (call, found, expiry) = self.open(index, &counter, &counter.series.shape, env)?;
+        if env.has_outlived_its_keepers(take) {
+            return Ok(());
+        }
         let first_wait = self.process.upkeep.token_waits.iter().rfind(|wait| wait.0 == take).map(|wait| wait.1);
         let wait = self.process.rule.replay(&call, &found, expiry, first_wait)?;
         env.saw(Sight::TokenReplay);

@@ -90,6 +90,10 @@ impl Counters {
         })
     }
 
+    pub fn are_large(&self) -> bool {
+        self.padding > 0
+    }
+
     pub fn named(&self, name: Name) -> usize {
         self.by_id[&name.id]
     }

@@ -1,6 +1,6 @@
 //! What surrounds the servers: true time, the events to come, chance, and the record of what happened.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::rc::Rc;
 
@@ -15,6 +15,9 @@ use crate::traffic::Caller;
 /// The period of a server's timer, and of the simulator's own round.
 pub const TICK: i64 = 100 * MILLISECOND;
 pub const TICKS_A_SECOND: i64 = SECOND / TICK;
+
+/// More events than are ever due at once.
+const PLACES: u64 = 1 << 18;
 
 macro_rules! trace {
     ($env:expr, $($text:tt)*) => {
@@ -58,8 +61,6 @@ pub enum Setup {
     Cluster,
 }
 
-struct Due(i64, Event);
-
 pub struct Env {
     /// In microseconds. No two steps have the same.
     pub time: i64,
@@ -71,7 +72,10 @@ pub struct Env {
     pub is_traced: bool,
     /// The longest that a healthy link takes.
     latency: i64,
-    agenda: BinaryHeap<Due>,
+    /// When each event is due, with its place in `events`. The heap is faster for holding no more than that.
+    agenda: BinaryHeap<Reverse<u64>>,
+    events: Vec<Event>,
+    free_places: Vec<usize>,
 }
 
 impl Env {
@@ -79,18 +83,26 @@ impl Env {
         let mut dice = Dice::new(seed);
         let setup = dice.pick(&[Setup::Alone, Setup::Alone, Setup::ByHand, Setup::Sentinel, Setup::Cluster]);
         let (counters, latency) = (Counters::new(&mut dice), dice.spread(100, 30 * MILLISECOND));
-        let (history, reached, agenda) = Default::default();
-        Self { time: 0, setup, dice, counters, history, reached, is_traced, latency, agenda }
+        let (history, reached, agenda, events, free_places) = Default::default();
+        Self { time: 0, setup, dice, counters, history, reached, is_traced, latency, agenda, events, free_places }
     }
 
     pub fn after(&mut self, delay: i64, event: Event) {
-        self.agenda.push(Due(self.time + delay, event));
+        let place = self.free_places.pop().unwrap_or_else(|| {
+            assert!((self.events.len() as u64) < PLACES, "events multiply without end");
+            self.events.push(Event::Round);
+            self.events.len() - 1
+        });
+        self.events[place] = event;
+        self.agenda.push(Reverse((self.time + delay) as u64 * PLACES + place as u64));
     }
 
     pub fn next_event(&mut self) -> Event {
-        let Due(time, event) = self.agenda.pop().expect("there is always a next round");
+        let Reverse(due) = self.agenda.pop().expect("there is always a next round");
+        let (time, place) = ((due / PLACES) as i64, (due % PLACES) as usize);
         self.time = time.max(self.time + 1);
-        event
+        self.free_places.push(place);
+        std::mem::replace(&mut self.events[place], Event::Round)
     }
 
     pub fn latency(&mut self) -> i64 {
@@ -101,23 +113,3 @@ impl Env {
         self.reached.note(sight);
     }
 }
-
-impl Ord for Due {
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.0.cmp(&self.0)
-    }
-}
-
-impl PartialOrd for Due {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Due {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
-    }
-}
-
-impl Eq for Due {}

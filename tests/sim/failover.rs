@@ -90,7 +90,8 @@ impl World {
     fn promote(&mut self, heir: usize, handover: Handover) {
         self.hang_up(heir);
         let (env, server) = (&mut self.env, &mut self.servers[heir]);
-        let (index, was_settled) = (server.shard, server.standing.is_settled());
+        let (index, was_settled) =
+            (server.shard, server.standing.is_settled() && !server.may_have_been_spared_export(env));
         let former = self.shards[index].primary;
         server.follows = None;
         server.backlog.branch_off(env.dice.id());
@@ -122,7 +123,7 @@ impl World {
         let was_primary = server.follows.replace(primary).is_none();
         server.standing.note_new_primary(was_primary);
         if was_primary {
-            server.standing.role_batch = Some(server.process.writer.appended + 1);
+            server.standing.role_batch = Some(if server.is_up { server.process.writer.appended + 1 } else { 1 });
         }
         if server.is_up {
             server.process.peers.clear();

@@ -65,12 +65,13 @@ impl World {
         self.env.after(delay, Event::Fault);
     }
 
+    /// Half of the faults hit the machine that the last one did, or its primary.
     pub fn strike_any(&mut self) {
-        let (fault, mut id) = (self.env.dice.pick(&self.faults), self.env.dice.below(self.servers.len()));
-        if self.env.dice.percent(30) {
-            id = self.shards[self.servers[id].shard].primary;
-        }
-        self.strike(fault, id);
+        let dice = &mut self.env.dice;
+        let id = if dice.percent(50) { self.last_struck } else { dice.below(self.servers.len()) };
+        self.last_struck = if dice.percent(30) { self.shards[self.servers[id].shard].primary } else { id };
+        let fault = dice.pick(&self.faults);
+        self.strike(fault, self.last_struck);
     }
 
     fn strike(&mut self, fault: Fault, id: usize) {
@@ -169,6 +170,9 @@ impl World {
                 }
             }
             self.servers[id].start(&mut self.env);
+            if self.servers[id].standing.has_lost_ledger {
+                self.note_empty_roster(id);
+            }
             if self.servers[id].is_primary() {
                 self.call_after_takeover();
             }

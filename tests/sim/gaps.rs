@@ -148,6 +148,7 @@ impl Env {
     }
 
     fn allow_takeover(&mut self, since: i64) {
+        self.history.last_takeover = self.time;
         self.allow_reserves(since, |_, _| true);
         for course in self.history.stories.iter_mut().flat_map(|story| &mut story.course) {
             course.may_lack_mark |= course.calls.first().is_none_or(|call| call.0 >= since);

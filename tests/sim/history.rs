@@ -35,6 +35,7 @@ pub struct Story {
     answered: Vec<usize>,
     pub highest: Option<i64>,
     pub last_answered_at: i64,
+    pub key_missed_at: i64,
     /// The times after which it may repeat what came before.
     new_beginnings: Vec<i64>,
     pub course: Option<Course>,
@@ -47,6 +48,7 @@ pub struct History {
     pub stories: Vec<Story>,
     /// The takes with a token whose callers have had no answer.
     pub unanswered: Vec<usize>,
+    pub last_takeover: i64,
     pub flushes: Vec<i64>,
     pub allowances: Allowances,
     pub has_false_clock: bool,

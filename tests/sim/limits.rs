@@ -8,13 +8,12 @@
 //! 3. With neither Sentinel nor a cluster, an old primary is stopped before it has missed its successor for 15 s.
 //! 4. Numbers are made in no other way: keys are lost, but never lowered, and a series keeps its arguments.
 
-use crate::counters::TAGS;
 use crate::env::{Env, Setup, TICKS_A_SECOND};
 use crate::reached::Sight;
 use crate::replication::{Phase, address};
+use crate::rule::Batch;
 use crate::rule::clock::SECOND;
 use crate::rule::entry::{Address, Entry};
-use crate::rule::{Batch, Call, Name, Shape};
 use crate::server::{Death, Server};
 use crate::world::World;
 
@@ -38,6 +37,7 @@ pub struct Standing {
     /// It may be off the roster, and take itself for caught up.
     is_passed_over: bool,
     calm_rounds: i64,
+    may_lack_marks: bool,
     /// As a primary: when each replica last acknowledged, and whom it last said that it waits for.
     pub heard_at_tick: [i64; World::MOST_SERVERS],
     roll: Vec<Address>,
@@ -48,7 +48,7 @@ pub struct Standing {
     heir: Option<usize>,
     pub last_marker: Option<u64>,
     pub has_lost_ledger: bool,
-    /// The batch that tells its ledger that it is a replica, while that is not on disk.
+    /// The batch that tells its ledger that it is a replica of a primary that issues numbers.
     pub role_batch: Option<Batch>,
 }
 
@@ -64,12 +64,16 @@ impl Standing {
         self.calm_rounds >= SETTLES_IN
     }
 
+    pub fn has_had_export(&self) -> bool {
+        self.calm_rounds >= TICKS_A_SECOND
+    }
+
     pub fn note_replica_back(&mut self) {
         self.unwaited = None;
     }
 
     pub fn note_lacking(&mut self) {
-        (self.is_passed_over, self.calm_rounds) = (false, 0);
+        (self.is_passed_over, self.calm_rounds, self.may_lack_marks) = (false, 0, true);
     }
 
     /// The primary stops waiting at once, but the replica learns of that only when the snapshot begins to come.
@@ -96,6 +100,12 @@ impl Server {
         (self.standing.knows_of_numbers || self.data.marker.is_some()) && !self.standing.is_passed_over && !is_loading
     }
 
+    /// Where marks are many, a primary sends them only if it sees a reason, and a replica cannot ask. One that it
+    /// misjudges stays behind, and shows that.
+    pub fn may_have_been_spared_export(&self, env: &Env) -> bool {
+        env.counters.are_large() && !self.is_primary() && self.standing.may_lack_marks
+    }
+
     /// For a server that is about to start: the marker key that its data has to hold.
     pub fn marker_for_lost_ledger(&mut self, env: &mut Env) -> Option<u64> {
         let (standing, mut volume) = (&mut self.standing, self.mount.0.borrow_mut());
@@ -110,13 +120,12 @@ impl Server {
     /// A ledger that has missed the whole of a server's time as a replica is as good as lost.
     pub fn note_death(&mut self) {
         let has_missed_it = self.standing.role_batch.is_some_and(|batch| self.process.writer.confirmed() < batch);
-        self.standing.role_batch = has_missed_it.then_some(Batch::MAX);
+        self.standing.role_batch = self.standing.role_batch.and(Some(has_missed_it.into()));
         self.standing.last_marker = self.data.marker.or(self.standing.last_marker);
         self.mount.0.borrow_mut().is_deleted |= has_missed_it && self.is_primary();
     }
 
     pub fn note_start(&mut self) {
-        self.standing.role_batch = self.standing.role_batch.and(Some(1));
         let standing = &mut self.standing;
         standing.note_lacking();
         standing.disk_knows_of_numbers &= !standing.has_lost_ledger;
@@ -151,8 +160,12 @@ impl World {
     /// A welcome does not say whom it is for, so a replica that is not on the roster can take another's for its own.
     pub fn note_message_received(&mut self, id: usize, from: usize, message: &[u8]) {
         let is_waited_for = self.servers[from].standing.roll.contains(&address(id));
-        let standing = &mut self.servers[id].standing;
-        standing.knows_of_numbers = true;
+        let is_caught_up = self.servers[id].process.rule.figures(self.servers[id].now(&self.env)).is_caught_up;
+        let Server { standing, process, .. } = &mut self.servers[id];
+        if !std::mem::replace(&mut standing.knows_of_numbers, true) || standing.role_batch.is_none() {
+            standing.role_batch = standing.role_batch.max(Some(process.writer.appended + 1));
+        }
+        standing.may_lack_marks &= !is_caught_up;
         standing.is_passed_over |=
             !is_waited_for && Entry::read_all(message).any(|it| matches!(it, Ok(Entry::Welcome)));
     }
@@ -164,8 +177,12 @@ impl World {
         let new = &mut self.servers[heir];
         (new.standing.heard_at_tick, new.standing.unwaited) = ([new.ticks; World::MOST_SERVERS], None);
         new.standing.roll.clear();
-        // Those that still follow it from an earlier tenure.
-        self.servers.iter_mut().filter(|it| it.follows == Some(heir)).for_each(|it| it.standing.is_passed_over = true);
+        self.note_empty_roster(heir);
+    }
+
+    /// After a promotion, or a start without the ledger. Replicas may still follow the server from an earlier time.
+    pub fn note_empty_roster(&mut self, id: usize) {
+        self.servers.iter_mut().filter(|it| it.follows == Some(id)).for_each(|it| it.standing.is_passed_over = true);
     }
 
     pub fn may_die(&self, id: usize) -> bool {
@@ -232,8 +249,7 @@ impl World {
             return;
         }
         let owner = &self.servers[self.shards[self.slot_shards[tag]].primary];
-        let name = Name::new(0, TAGS[tag].as_bytes());
-        let call = Call { name, period: None, ttl: None, shape: &Shape::UNKNOWN, stored: None, now: owner.now(env) };
+
         let is_there = |&old: &usize| self.servers[old].is_reachable(env);
         let is_away = !pending.old_owners.iter().all(is_there) || owner.until.cut_off > env.time;
         pending.rounds_away = if is_away { pending.rounds_away + 1 } else { pending.rounds_away.max(1) - 1 };
@@ -241,10 +257,18 @@ impl World {
             trace!(env, "slot {tag} may lose its marks");
             env.let_begin_again(|_, counter| counter.series.tag == tag);
             *pending = Move::default();
-        } else if owner.is_primary() && owner.process.rule.has_slot_of(name, &owner.process.rule.find(&call)) {
+        } else if owner.is_primary() && owner.has_slot(tag, env) {
             env.saw(Sight::SlotServed);
             *pending = Move::default();
         }
+    }
+}
+
+impl Env {
+    /// Whether a token may be all that is left of a call which was in flight at a takeover, as its key was lost too.
+    pub fn has_outlived_its_keepers(&mut self, take: usize) -> bool {
+        let take = self.history.takes[take];
+        take.at < self.history.last_takeover && take.at < self.history.story(take.counter).key_missed_at
     }
 }
 

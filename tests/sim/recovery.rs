@@ -50,7 +50,10 @@ impl World {
     }
 
     fn behind(&self) -> Option<usize> {
-        let is_caught_up = |server: &Server| server.process.rule.figures(server.now(&self.env)).is_caught_up;
+        let is_caught_up = |server: &Server| {
+            server.process.rule.figures(server.now(&self.env)).is_caught_up
+                || server.may_have_been_spared_export(&self.env)
+        };
         self.servers.iter().position(|server| !server.is_up || !is_caught_up(server))
     }
 }

@@ -42,7 +42,7 @@ pub struct Uplink {
 }
 
 pub fn address(server: usize) -> Address {
-    (String::new(), server as u16 + 1)
+    ("host".into(), server as u16 + 1)
 }
 
 pub fn server_at(address: &Address) -> usize {
@@ -256,7 +256,8 @@ impl World {
             }
             self.servers[id].write(write);
         }
-        if self.servers[id].backlog.end.offset == self.servers[from].backlog.end.offset {
+        let has_all = self.servers[id].backlog.end.offset == self.servers[from].backlog.end.offset;
+        if has_all && self.servers[id].standing.has_had_export() {
             self.servers[id].recency.memory = self.servers[id].recency.memory.max(self.servers[from].recency.told);
         }
     }

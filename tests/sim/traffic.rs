@@ -107,7 +107,11 @@ impl World {
             if self.slot_shards[counter.series.tag] != shard {
                 self.note_marks_elsewhere(index, id);
             } else if !is_running && !self.run_now(id, Command::Seed(index, highest)) {
-                return;
+                if self.servers[id].has_slot(self.env.counters.all[index].series.tag, &self.env) {
+                    return;
+                }
+                // Its marks may be on their way from a node that is stale too.
+                self.env.let_begin_again(|other, _| other == index);
             }
         }
         if self.run_now(id, Command::Skip(most as u64)) {

@@ -45,7 +45,7 @@ impl Writer {
         let pause = match self.log.status() {
             Status { error: Some(_), .. } => 250 * MILLISECOND,
             Status { rewrite_error: Some(_), .. } => 5 * SECOND,
-            _ => 0,
+            _ => SECOND,
         };
         match self.log.wants_snapshot() {
             _ if self.taken.iter().chain([&self.queue]).any(Queue::has_snapshot_work) => Snapshot::No,
