@@ -26,6 +26,12 @@ fn shard_with(marks: i64, replicas: usize) -> Shard {
         shard.servers().all(|server| server.figure("seqno_counters") == marks)
     });
     shard.settle();
+    // A replica that joined during another's marks may be sent them once more.
+    wait_until("the stream is idle", || {
+        let offset = shard.primary.figure("master_repl_offset");
+        sleep(Duration::from_secs(1));
+        shard.primary.figure("master_repl_offset") - offset < A_FEW_RECORDS
+    });
     assert_eq!(shard.primary.figure("sync_full"), replicas as i64);
     shard
 }
