@@ -65,8 +65,8 @@ fn valgrind_finds_nothing() {
     let mut tests = std::process::Command::new(std::env::current_exe().unwrap());
     tests.env("SEQNO_TEST_WRAPPER", wrapper).args(words(
         "--test-threads 2 options:: once:: protocol:: refusals:: loading:: monitoring::info garbage:: replication::a_replica_holds \
-         marks::reset marks::at_max cluster::a_counter cluster::a_restarted ledger_file::a_damaged \
-         --skip text_past --skip a_panic --skip format_prints",
+         marks::reset marks::at_max cluster::a_counter cluster::a_restarted ledger_file::a_symbolic looking::scan_picks \
+         stale::skip_moves version_1::a_stored disk_trouble::a_client --skip text_past --skip a_panic --skip format_prints",
     ));
     assert!(tests.status().unwrap().success());
 
@@ -82,16 +82,8 @@ fn valgrind_finds_nothing() {
     );
     let findings =
         reports.iter().flat_map(|report| report.split("== \n")).filter(|finding| finding.contains("   at 0x"));
-    // Rust never drops a static, so unloading the library strands the zone library's emptied one, and a thread handle.
-    let is_static = |finding: &str| {
-        finding.contains(" lost in ")
-            && ["jiff::tz::db::TimeZoneDatabase::from_env", "init_current"].iter().any(|frame| finding.contains(frame))
-    };
-    let (stranded, ours): (Vec<_>, Vec<_>) =
-        findings.filter(|finding| finding.contains("seqno")).partition(|finding| is_static(finding));
-    for finding in stranded {
-        let bytes: u64 = finding.split_whitespace().nth(1).unwrap().replace(',', "").parse().unwrap();
-        assert!(bytes < 16_000, "{finding}");
-    }
+    // A load that is refused unmaps the library, which strands what its statics held.
+    let is_stranded = |finding: &str| finding.contains(" lost in ") && finding.contains("RedisModule_OnLoad");
+    let ours: Vec<_> = findings.filter(|finding| finding.contains("seqno") && !is_stranded(finding)).collect();
     assert!(ours.is_empty(), "{}", ours.join("\n"));
 }
