@@ -13,6 +13,7 @@ mod documents;
 mod failovers;
 mod faults;
 mod garbage;
+mod handover;
 mod issuing;
 mod ledger_file;
 mod load;
