@@ -1,6 +1,6 @@
 #!/bin/sh
 # Removes each guard in tests/sim/guards.txt in turn, and fails if the simulator does not notice.
-# A scratch copy is built once, with a switch round every guard. Arguments choose guards by their numbers.
+# A scratch copy is built once, with a switch round every guard. GUARDS chooses some by their numbers.
 set -eu
 
 cd "$(dirname "$0")/.."
@@ -44,7 +44,7 @@ export RUST_BACKTRACE=0
 
 
 survivors=0
-for guard in ${*:-$(seq "$number")}; do
+for guard in ${GUARDS:-$(seq "$number")}; do
     title=$(printf '%s\n' "$guards" | sed -n "${guard}s/$tab.*//p")
     if GUARD=$guard SEEDS=${SEEDS:-0..100000} "$simulator" >run.log 2>&1; then
         survivors=$((survivors + 1))
