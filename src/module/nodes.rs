@@ -10,12 +10,14 @@ struct Node {
     flags: Vec<String>,
     /// When it last answered, in milliseconds; 0 if it never has.
     pong: i64,
+    /// Whether a ping to it has gone unanswered for over a second.
+    is_silent: bool,
     slots: Slots,
     migrating: Slots,
 }
 
 impl Node {
-    fn parse(line: &str) -> Option<Self> {
+    fn parse(line: &str, millisecond: i64) -> Option<Self> {
         let words: Vec<_> = line.split(' ').collect();
         let (mut slots, mut migrating) = (Slots::new(), Slots::new());
         for word in words.get(8..)? {
@@ -27,7 +29,14 @@ impl Node {
             }
         }
         let flags = words[2].split(',').map(String::from).collect();
-        Some(Self { id: words[0].into(), flags, pong: words[5].parse().ok()?, slots, migrating })
+        let ping: i64 = words[4].parse().ok()?;
+        let is_silent = ping != 0 && millisecond - ping > 1000;
+        Some(Self { is_silent, id: words[0].into(), flags, pong: words[5].parse().ok()?, slots, migrating })
+    }
+
+    /// A primary stays flagged for a while after it is back, and may give a slot away meanwhile.
+    fn has_failed(&self) -> bool {
+        self.is("fail") && self.is_silent && self.slots.is_empty()
     }
 
     fn is(&self, flag: &str) -> bool {
@@ -39,7 +48,8 @@ pub struct Nodes(Vec<Node>);
 
 impl Nodes {
     pub fn read(context: &Context) -> Self {
-        Self(context.ask(c"CLUSTER", &[b"NODES"]).unwrap_or_default().lines().filter_map(Node::parse).collect())
+        let (text, now) = (context.ask(c"CLUSTER", &[b"NODES"]).unwrap_or_default(), context.now());
+        Self(text.lines().filter_map(|line| Node::parse(line, now.millisecond())).collect())
     }
 
     fn myself(&self) -> Option<&Node> {
@@ -51,7 +61,7 @@ impl Nodes {
     }
 
     pub fn view(&self) -> View {
-        let can_answer = |node: &&Node| !["fail", "handshake", "noaddr"].iter().any(|flag| node.is(flag));
+        let can_answer = |node: &&Node| !node.is("handshake") && !node.is("noaddr") && !node.has_failed();
         let others = self.others().filter(can_answer).map(|node| (node.id.clone(), node.slots.clone())).collect();
         let own = self.myself().map(|node| node.slots.clone());
         let mut elsewhere = self.others().fold(Slots::new(), |all, node| all | &node.slots);

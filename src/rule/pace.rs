@@ -13,7 +13,7 @@ pub const MOST: i64 = 190;
 /// Low enough to stay under `MOST` when a steady counter's oldest part is forgotten.
 pub const RENEWED: i64 = 165;
 /// With replicas, what is left of a reserve has to outlast the wait for a silent one.
-pub const LEAST_WITH_REPLICAS: i64 = 135;
+pub const LEAST_WITH_REPLICAS: i64 = 150;
 pub const LEAST_ALONE: i64 = 80;
 
 /// The part of a counter's pace that each call touches.
