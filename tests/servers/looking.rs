@@ -7,7 +7,7 @@ use redis::Value;
 use crate::crashes::{bare_server, burst, next};
 use crate::harness::{Client, Server, assert_refused, text, words};
 
-type Fields = BTreeMap<String, String>;
+pub type Fields = BTreeMap<String, String>;
 
 fn fields(reply: &Value) -> Fields {
     reply.as_map_iter().expect("a map").map(|(name, value)| (text(name), text(value))).collect()

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
 use crate::harness::{Client, Server, text, wait_until, words};
-use crate::looking::scan;
+use crate::looking::{Fields, scan};
 
 const COUNTERS: i64 = 1_000_000;
 /// As in `shop0000000:2027`.
@@ -84,12 +84,30 @@ fn they_are_small_are_rewritten_without_a_stall_and_load_quickly() {
     assert!(longest < Duration::from_millis(50) && load < Duration::from_secs(2));
 }
 
+/// A whole scan, with its longest step in processor time of the server's main thread. A step never sleeps, so that is
+/// how long it takes, less the time for which other programs had the processor.
+fn timed_scan(server: &Server, options: &str, mut between: impl FnMut()) -> (Vec<Fields>, Duration) {
+    let running = || {
+        let figures = std::fs::read_to_string(format!("/proc/{}/schedstat", server.pid())).unwrap();
+        Duration::from_nanos(words(&figures)[0].parse().unwrap())
+    };
+    let (mut before, mut longest) = (running(), Duration::ZERO);
+    let found = scan(&mut server.client(), options, || {
+        longest = longest.max(running() - before);
+        between();
+        before = running();
+    });
+    longest = longest.max(running() - before);
+    println!("{options}: the longest step ran for {longest:?}; by SLOWLOG {:?}", slowest(server, "SEQNO.SCAN"));
+    (found, longest)
+}
+
 #[test]
 #[ignore = "run by make test-long"]
 fn a_scan_misses_none_while_they_change_and_no_step_takes_5_ms() {
     let server = filled().0;
-    let (mut client, mut other, mut steps) = (server.client(), server.client(), 0);
-    let found = scan(&mut client, "COUNT 1000", || {
+    let (mut other, mut steps) = (server.client(), 0);
+    let (found, mut longest) = timed_scan(&server, "COUNT 1000", || {
         take(&mut other, COUNTERS + 100 * steps..COUNTERS + 100 * (steps + 1));
         take(&mut other, steps * 997 % COUNTERS..steps * 997 % COUNTERS + 10);
         other.call(&format!("SEQNO.RESET shop{:07}:%Y", COUNTERS + 50 * steps));
@@ -98,11 +116,10 @@ fn a_scan_misses_none_while_they_change_and_no_step_takes_5_ms() {
     let numbers = found.iter().map(|counter| counter["key"][4..11].parse::<i64>().unwrap());
     assert_eq!(numbers.filter(|&at| at < COUNTERS).collect::<HashSet<_>>().len() as i64, COUNTERS);
 
-    let mut longest = vec![("COUNT 1000", slowest(&server, "SEQNO.SCAN"))];
     for options in ["MATCH nothing COUNT 1000", "NEARFULL COUNT 1000000", "MATCH *0*0*0*0*x COUNT 1000000"] {
-        assert!(scan(&mut client, options, || ()).is_empty());
-        longest.push((options, slowest(&server, "SEQNO.SCAN")));
+        let (found, step) = timed_scan(&server, options, || ());
+        assert!(found.is_empty());
+        longest = longest.max(step);
     }
-    println!("the longest step of each scan: {longest:?}");
-    assert!(longest.iter().all(|(_, step)| *step < Duration::from_millis(5)));
+    assert!(!longest.is_zero() && longest < Duration::from_millis(5));
 }
