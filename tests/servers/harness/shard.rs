@@ -53,6 +53,13 @@ impl Shard {
 
     /// Waits until any replica can take over.
     pub fn settle(&self) {
+        // After `CLUSTER FAILOVER`, Redis 8.8 now and then leaves a sibling following the old primary.
+        for replica in self.replicas.iter().filter(|_| self.by == By::Cluster) {
+            wait_until("the replica follows the primary", || {
+                replica.info("master_port") == self.primary.port.to_string()
+                    || replica.call(&format!("CLUSTER REPLICATE {}", cluster::id(&self.primary))) == "OK"
+            });
+        }
         self.replicas.iter().for_each(|replica| replica.become_keeper(&self.primary));
         let replicas = self.replicas.len();
         for voter in &self.voters {
