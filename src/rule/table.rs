@@ -9,7 +9,8 @@ use super::mark::{Id, Mark, Shape};
 use super::slot;
 
 /// Marks are allocated in chunks, and found through many small hash tables, so that no growth stalls the server.
-pub const CHUNK: u32 = 1024;
+/// With the allocator's padding for alignment, a chunk just fits in 128 KiB.
+pub const CHUNK: u32 = 1023;
 const SHARDS: usize = 256;
 
 /// Which counter a mark belongs to.
