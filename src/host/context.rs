@@ -1,12 +1,12 @@
 //! What a command or an event can ask of the server: replies, notifications, the log and its state.
 
 use std::ffi::{CStr, c_int, c_long};
+use std::fmt::Display;
 
 use redis_module::raw::{self, RedisModuleCtx};
 
 use super::{OK, Text, c_string};
 use crate::serial::calendar::Time;
-use crate::serial::error::Error;
 
 /// Only ever lent to a callback, so the server's lock is held and the pointer is valid for as long as it exists.
 pub struct Context(pub(super) *mut RedisModuleCtx);
@@ -162,7 +162,7 @@ impl Context {
         }
     }
 
-    pub fn reply_error(&self, error: &Error) {
+    pub fn reply_error(&self, error: impl Display) {
         // SAFETY: the server copies the string, and does not take it for a format.
         unsafe { api!(RedisModule_ReplyWithError(self.0, c_string(&error.to_string()).as_ptr())) };
     }

@@ -6,7 +6,6 @@ use super::stats::Stats;
 use crate::host::{Context, Held};
 use crate::rule::clock::Now;
 use crate::rule::{Batch, Id, PATIENCE, Rule};
-use crate::serial::error::{Code, Error};
 
 struct Waiting {
     client: Held,
@@ -50,20 +49,19 @@ impl Replies {
             if call.batch <= confirmed {
                 call.client.answer(call.reply);
             } else {
-                refuse(call.client, rule.not_confirmed(call.batch, now), stats);
+                let error = rule.not_confirmed(call.batch, now);
+                stats.count_refusal(error.code);
+                call.client.answer(Box::new(move |context| context.reply_error(&error)));
             }
         }
     }
 
-    pub fn refuse_all(&mut self, stats: &mut Stats) {
+    /// For a server that has become a replica. Redis has by then answered its blocked clients with the same code.
+    pub fn refuse_all(&mut self) {
         self.tokens.clear();
         for call in self.waiting.drain(..) {
-            refuse(call.client, Code::TryAgain.because("this server has become a replica: call the primary"), stats);
+            let refusal = "UNBLOCKED this server has become a replica: call the primary";
+            call.client.answer(Box::new(move |context| context.reply_error(refusal)));
         }
     }
-}
-
-fn refuse(client: Held, error: Error, stats: &mut Stats) {
-    stats.count_refusal(error.code);
-    client.answer(Box::new(move |context| context.reply_error(&error)));
 }

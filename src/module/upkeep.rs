@@ -127,7 +127,7 @@ impl Upkeep {
             Event::Promoted => self.promote::<L>(context, keepers, now),
             Event::Demoted => {
                 rule.demote();
-                keepers.replies.refuse_all(&mut keepers.stats);
+                keepers.replies.refuse_all();
                 self.change_role::<L>(context, keepers, now);
             }
             Event::ReplicaOnline => {
