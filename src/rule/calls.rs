@@ -1,7 +1,7 @@
 //! A call for numbers: where its counter stands, what covers the numbers, and what the reply has to wait for.
 
 use super::clock::Now;
-use super::life::Life;
+use super::life::{Life, margin};
 use super::mark::{Batch, Mark, Shape, Skip, UNCONFIRMED};
 use super::pace::{self, History, Pace};
 use super::reserve::Usage;
@@ -121,16 +121,24 @@ impl Rule {
                      call it as before, use a new template, or start it again with SEQNO.RESET"
                 ));
             }
-        } else if let Some(period) = call.period.filter(|_| call.stored.is_none() && call.ttl.is_some())
-            && (period.end <= call.now.wall.second()
-                || self.kept.forgotten.contains(period.unit, period.end, call.shape.zone_offset))
-        {
+        } else if call.period.is_some_and(|period| call.ttl.is_some() && self.is_closed(period, call)) {
             return Err(Code::Closed.because(format!(
                 "the period of {name} has ended, or the clock or the time zone has stepped back into it, and its \
                  counter is forgotten: open it with SEQNO.SEED and the last number it issued"
             )));
         }
         Ok(())
+    }
+
+    /// For a counter without a mark.
+    fn is_closed(&self, period: &Period, call: &Call) -> bool {
+        let second = call.now.wall.second();
+        let is_forgotten = || self.kept.forgotten.contains(period.unit, period.end, call.shape.zone_offset);
+        match call.stored {
+            None => period.end <= second || is_forgotten(),
+            // If it is forgotten this early, the clock has stepped back, and may have revived a key from a snapshot.
+            Some(_) => second < period.end.saturating_add(margin(period.unit)) && is_forgotten(),
+        }
     }
 
     /// Moves the counter to `usage.last`, or refuses and changes nothing. `can_wait` is false in `MULTI` and scripts.

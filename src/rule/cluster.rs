@@ -65,7 +65,7 @@ impl Rule {
         self.keep_slots((kept | arrived) - &moved);
         if !moved.is_empty() {
             let (number, gives_up_at) = (self.transfers.new_number(now.wall.0), self.running(now) + LONGEST_SILENCE);
-            self.transfers.intakes.push(Intake { number, slots: moved, unanswered, gives_up_at });
+            self.transfers.intakes.push(Intake { number, slots: moved, unanswered, gives_up_at, skipped: 0 });
             self.ask_for_marks(now);
         }
     }
@@ -81,13 +81,23 @@ impl Rule {
     }
 
     /// Makes the skip that was just noted apply also to the slots that have come, and are not served yet.
-    pub(super) fn skip_in_awaited_slots(&mut self) {
+    pub(super) fn skip_in_awaited_slots(&mut self, numbers: u64) {
+        for intake in &mut self.transfers.intakes {
+            intake.skipped = intake.skipped.saturating_add_unsigned(numbers);
+        }
         let mut unseen = self.kept.unseen.clone();
         if let Some(record) = unseen.last_mut().filter(|_| self.is_cluster) {
             // A node that has yet to look at the cluster may have any slot.
             record.slots = record.slots.take().zip(self.transfers.view.own.as_ref()).map(|(kept, own)| kept | own);
             self.publish(Entry::Unseen(unseen));
         }
+    }
+
+    /// Marks that came for a slot which was not served yet have to be passed on if it has moved again.
+    pub(super) fn note_marks_in_transit(&mut self) {
+        let (Some(kept), marks) = (&self.kept.slots, &self.kept.marks) else { return };
+        let slots = marks.indexes(0..u32::MAX).filter_map(|index| marks.slot(index));
+        self.transfers.leaving = slots.filter(|&slot| !kept.contains(slot)).collect();
     }
 
     fn keep_slots(&mut self, slots: Slots) {
@@ -119,8 +129,12 @@ impl Rule {
         let (transfers, running) = (&mut self.transfers, self.clock.read(now));
         match postcard::from_bytes(note).map_err(|_| Unreadable)? {
             Note::Ask(number, slots) => {
-                let answer = if self.is_clear_of(&slots) { Note::Clear(number) } else { Note::NotYet(number) };
-                self.transfers.send(from, &answer);
+                if !self.is_clear_of(&slots) {
+                    self.transfers.send(from, &Note::NotYet(number));
+                } else if self.kept.slots.as_ref().is_none_or(|kept| kept.is_disjoint(&slots)) {
+                    // A replica that has the marks may be promoted, but may also be cut off for good. It says nothing.
+                    self.transfers.send(from, &Note::Clear(number));
+                }
                 self.begin_outflow(from, &slots);
             }
             Note::Clear(number) => {
@@ -136,7 +150,9 @@ impl Rule {
             }
             Note::Marks(number, slots, entries) => {
                 if transfers.view.own.as_ref().is_some_and(|own| slots.is_subset(own)) && !self.is_replica() {
-                    let batch = self.merge(entries, now)?;
+                    let intakes = self.transfers.intakes.iter().filter(|intake| !intake.slots.is_disjoint(&slots));
+                    let skipped = intakes.map(|intake| intake.skipped).max().unwrap_or(0);
+                    let batch = self.merge(entries, skipped, now)?;
                     self.journal.await_batch(batch);
                     self.transfers.receipts.push((batch, from.into(), number));
                 }
@@ -248,13 +264,14 @@ impl Rule {
     }
 
     /// Takes in a piece, which may come twice, or after this server has given up waiting for it.
-    fn merge(&mut self, entries: &[u8], now: Now) -> Result<Batch, Unreadable> {
+    fn merge(&mut self, entries: &[u8], skipped: i64, now: Now) -> Result<Batch, Unreadable> {
         let (date, mut older) = (self.date(now), 0);
         for entry in Entry::read_all(entries) {
             match entry? {
                 Entry::Age(age) => older = i64::from(date.age) - i64::from(age),
                 Entry::Mark(record) => {
                     let mut mark = Mark { life: record.life.moved(older), ..self.kept.mark_from(&record) };
+                    mark.skip_to(mark.shape.after(mark.floor(), skipped), now.wall);
                     let own = self.kept.marks.find(record.name().id).map(|index| &self.kept.marks[index]);
                     if let Some(own) = own.filter(|own| !own.life.has_lapsed(None, date)) {
                         if own.floor() > mark.floor() && own.life.is_running(date) {

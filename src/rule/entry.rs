@@ -33,11 +33,13 @@ pub enum Entry<'a> {
     Roll(Roll),
     /// Only in the ledger.
     Role(Role),
-    /// Only to replicas, as are the next two. All that the primary holds lies between this and `ExportEnds`.
+    /// Only to replicas, as are the rest. All that the primary holds lies between this and `ExportEnds`.
     ExportBegins,
     ExportEnds,
     /// The replicas that have all marks are now waited for.
     Welcome,
+    /// The primary has started again, perhaps from a snapshot, so its stream may lack some of what it issued.
+    Restarted,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

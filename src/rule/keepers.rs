@@ -137,6 +137,9 @@ impl Rule {
 
     pub fn hear_sentinel(&mut self, sentinel: &[u8], primary: Address, now: Now) {
         self.notice_freeze(now);
+        if self.kept.roll.replicas.contains(&primary) {
+            self.tenure.witnesses.note_replica_named(self.clock.read(now));
+        }
         self.tenure.witnesses.hear_sentinel(sentinel, primary, self.clock.read(now));
     }
 

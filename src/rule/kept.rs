@@ -66,7 +66,7 @@ impl Kept {
             Entry::Standing(standing) => self.standing = standing,
             Entry::Roll(roll) => self.roll = roll,
             Entry::Role(role) => self.role = role,
-            Entry::ExportBegins | Entry::ExportEnds | Entry::Welcome => {}
+            Entry::ExportBegins | Entry::ExportEnds | Entry::Welcome | Entry::Restarted => {}
         }
     }
 

@@ -108,7 +108,7 @@ impl Rule {
             // Keepers skip from the last value that they were sent.
             self.give_back_reserves();
             self.publish(Entry::Skip(numbers, now.wall.second(), self.date(now).age));
-            self.skip_in_awaited_slots();
+            self.skip_in_awaited_slots(numbers);
         }
         Ok(self.end_staleness())
     }

@@ -43,7 +43,6 @@ impl Rule {
         let least = (i64::from(mark.pace.issued) * self.least_reserve() / 100).checked_mul(shape.step)?;
         let is_covered = mark.pace.is_busy
             && stored == mark.last
-            && stored == mark.floor()
             && usage.last <= mark.confirmed_by(self.journal.confirmed)
             && mark.ceiling - usage.last > least
             && *mark.shape == *shape

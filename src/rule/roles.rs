@@ -3,6 +3,7 @@
 use super::calls::{Call, Found};
 use super::clock::Now;
 use super::entry::{Entry, Role, Roll, Staleness, Standing, Unreadable};
+use super::life::Life;
 use super::mark::Shape;
 use super::pace::Pace;
 use super::roster::Roster;
@@ -59,7 +60,12 @@ impl Rule {
         } else {
             let roll = if self.kept.role == Role::Primary { self.kept.roll.replicas.as_slice() } else { &[] };
             self.begin_tenure(Roster::after_restart(roll, self.running(now)));
-            self.publish(Entry::TakeOver(now.wall.second(), self.date(now).age));
+            Entry::Restarted.append_to(&mut self.journal.unsent);
+            // After a clean stop there is nothing to skip, though a replica may not have heard so.
+            let marks = &self.kept.marks;
+            if self.kept.blanket.is_some() || marks.indexes(0..u32::MAX).any(|index| marks[index].has_reserve()) {
+                self.publish(Entry::TakeOver(now.wall.second(), self.date(now).age));
+            }
             self.settle(now);
         }
     }
@@ -77,6 +83,7 @@ impl Rule {
     fn begin_tenure(&mut self, roster: Roster) {
         self.progress = None;
         self.transfers = Default::default();
+        self.note_marks_in_transit();
         self.tenure = Tenure { roster, first_batch: self.publish(Entry::Role(Role::Primary)), ..Tenure::default() };
         self.journal.await_batch(self.tenure.first_batch);
         self.review_window();
@@ -151,7 +158,8 @@ impl Rule {
                 (Entry::ExportBegins, Progress::Lacking) => progress = Progress::Receiving,
                 (Entry::ExportEnds, Progress::Receiving) => progress = Progress::Complete,
                 (Entry::Welcome, Progress::Complete) => progress = Progress::CaughtUp,
-                (Entry::ExportBegins | Entry::ExportEnds | Entry::Welcome | Entry::Role(_), _) => {}
+                (Entry::Restarted, Progress::Complete) => progress = Progress::Lacking,
+                (Entry::ExportBegins | Entry::ExportEnds | Entry::Welcome | Entry::Restarted | Entry::Role(_), _) => {}
                 (entry, _) => {
                     match &entry {
                         Entry::Age(age) => self.set_age(*age, now),
@@ -220,6 +228,7 @@ impl Rule {
         let siblings = if self.kept.role == Role::Replica && has_all { replicas } else { Vec::new() };
         self.journal.inherited = self.journal.entries.len();
         self.begin_tenure(Roster::after_promotion(siblings, self.running(now)));
+        self.tenure.witnesses.note_promotion(self.clock.read(now));
         self.publish(Entry::Standing(standing));
         self.publish(Entry::Roll(Roll { sentinels, ..Roll::default() }));
 
@@ -259,9 +268,14 @@ impl Rule {
         let (name, stored) = (Name::new(unsent.database, &unsent.key), Some(unsent.value));
         let call = Call { name, period: None, ttl: None, shape: &Shape::UNKNOWN, stored, now };
         let found = self.find_mark(&call).unwrap_or_else(|index| Found::key_alone(index, stored));
+        // The key's expiry is by another clock, and must not shorten a ttl.
+        let least = match found.live().map(|index| self.kept.marks[index].life) {
+            Some(Life::Idle { ttl, .. }) => now.wall.millisecond() + i64::from(ttl) * 1000,
+            _ => i64::MIN,
+        };
         // It is running already, so no limit applies.
         let limits = std::mem::replace(&mut self.limits, Limits { max_counters: u32::MAX, ..Limits::default() });
-        self.raise(&call, &found, found.last, unsent.expiry).expect("there is room");
+        self.raise(&call, &found, found.last, unsent.expiry.map(|expiry| expiry.max(least))).expect("there is room");
         self.limits = limits;
     }
 

@@ -201,9 +201,12 @@ impl Roster {
         // A second link is a new one beside one that has died unnoticed.
         if member.contact != Contact::Linked || own.len() > 1 {
             // It has not been promoted, as it is back. It joins again once it has loaded the snapshot.
-            let may_have_synced = member.contact != Contact::Expected && full_syncs != member.full_syncs;
-            if own.iter().any(|link| !link.is_online) || may_have_synced {
+            if own.iter().any(|link| !link.is_online) {
                 return false;
+            }
+            // The sync that was counted may be another replica's, and then this one can still be promoted.
+            if full_syncs != member.full_syncs {
+                member.needs = Some(Need::Export);
             }
             if member.contact != Contact::Linked {
                 // Only a prompt probe would have told a restart, which loses what makes it caught up, from a broken link.

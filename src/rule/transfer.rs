@@ -40,6 +40,8 @@ pub struct Intake {
     pub unanswered: Vec<Node>,
     /// The running time at which nodes that say nothing are taken to have nothing.
     pub gives_up_at: i64,
+    /// The numbers that `SEQNO.SKIP` has asked of the marks that are yet to come.
+    pub skipped: i64,
 }
 
 /// Slots whose marks are being sent.

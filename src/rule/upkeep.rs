@@ -11,6 +11,8 @@ use crate::serial::error::{Result, invalid};
 /// The most that is done in one go, which keeps it to about a millisecond.
 const REVIEWS: usize = 4000;
 const SWEPT_CHUNKS: u32 = 8;
+/// How long a review may wait behind one that is due later.
+const LATE: i64 = SECOND / 4;
 
 impl Rule {
     /// To be called every `period` microseconds, about ten times a second, after `observe`.
@@ -69,9 +71,10 @@ impl Rule {
 
     /// Shrinks the reserves that traffic no longer earns. To be called again while `is_review_due`.
     pub fn review_reserves(&mut self, now: Now) {
+        let mut is_in_order = true;
         for _ in 0..REVIEWS {
             let Some(mut busy) = self.is_review_due(now).then(|| self.tenure.busy.pop_front()).flatten() else {
-                return;
+                break;
             };
             let marks = &mut self.kept.marks;
             let Some(index) = marks.still_at(busy.index, busy.id).filter(|&index| marks[index].pace.is_busy) else {
@@ -83,10 +86,17 @@ impl Rule {
                 |hundredths: i64| mark.shape.after(mark.floor(), i64::from(mark.pace.issued) * hundredths / 100);
             // A quiet counter's keepers must have its last value, even if it has just used its reserve up.
             let ceiling = (!mark.pace.is_busy || mark.ceiling > ahead(pace::MOST)).then(|| ahead(pace::RENEWED));
-            self.tenure.busy.extend(mark.pace.is_busy.then_some(busy));
+            if mark.pace.is_busy {
+                is_in_order &= self.tenure.busy.back().is_none_or(|last| last.history.due <= busy.history.due + LATE);
+                self.tenure.busy.push_back(busy);
+            }
             if let Some(ceiling) = ceiling {
                 self.publish_mark(index, ceiling);
             }
+        }
+        // Counters catch up on a freeze by different numbers of reviews.
+        if !is_in_order {
+            self.tenure.busy.make_contiguous().sort_by_key(|busy| busy.history.due);
         }
     }
 

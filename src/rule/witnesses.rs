@@ -26,6 +26,9 @@ pub struct Witnesses {
     /// Since when every replica has been confirming.
     well_since: Option<i64>,
     fewer_sentinels_since: Option<i64>,
+    /// When this server was promoted, and when a Sentinel last named one of its replicas after that had settled.
+    promoted_at: Option<i64>,
+    replaced_at: Option<i64>,
     cluster: Option<Cluster>,
 }
 
@@ -41,6 +44,17 @@ struct Cluster {
 }
 
 impl Witnesses {
+    pub fn note_promotion(&mut self, running: i64) {
+        self.promoted_at = Some(running);
+    }
+
+    /// A Sentinel has named a replica. If it goes on to name a third server, that is not to be taken for this one.
+    pub fn note_replica_named(&mut self, running: i64) {
+        if self.promoted_at.is_none_or(|at| running - at > SETTLING) {
+            self.replaced_at = Some(running);
+        }
+    }
+
     pub fn hear_sentinel(&mut self, sentinel: &[u8], primary: Address, running: i64) {
         self.hellos.retain(|_, hello| running - hello.at < SENTINELS_LINGER);
         if self.hellos.len() < MOST_SENTINELS || self.hellos.contains_key(sentinel) {
@@ -103,12 +117,15 @@ impl Witnesses {
         }
         let is_another =
             |name: &Address| roll.replicas.contains(name) || roll.known_as.as_ref().is_some_and(|own| own != name);
-        !self.hellos.values().any(|hello| is_another(&hello.primary))
+        let may_be_replaced =
+            roll.known_as.is_none() && self.replaced_at.is_some_and(|at| running - at < SENTINELS_LINGER);
+        !(may_be_replaced || self.hellos.values().any(|hello| is_another(&hello.primary)))
             && (roll.sentinels == 0 || self.heard(running).any(|name| self.is_named_by_most(name, roll, running)))
     }
 
     /// Hellos are only listened to while something is amiss, so those from an earlier time are out of date.
     pub fn stop_listening(&mut self) {
+        self.replaced_at = None;
         self.hellos.clear();
     }
 }
