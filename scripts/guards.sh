@@ -22,7 +22,7 @@ while IFS=$tab read -r title old new; do
     before=${old%%<<*} after=${old##*>>} rest=${old#*<<}
     export OLD="$before${rest%>>*}$after"
     export NEW="$before(if crate::is_removed($number) { ${new#+ } } else { ${rest%>>*} })$after"
-    if [ "$(grep -c -F -e "$OLD" "$file")" != 1 ]; then
+    if [ "$(grep -o -F -e "$OLD" "$file" | wc -l)" != 1 ]; then
         echo "Guard $number no longer applies, as $file does not have this once: $OLD" >&2
         exit 1
     fi
@@ -55,7 +55,7 @@ for guard in ${GUARDS:-$(seq "$number")}; do
             echo "Schedule $seed fails with every guard in place." >&2
             exit 1
         fi
-        echo "$guard $title. Without it, schedule $seed: $(grep -A 1 panicked run.log | sed -n '2s/[:,].*//p')"
+        echo "$guard $title. Without it, schedule $seed: $(grep -A 1 panicked run.log | sed '1d; s/[:,].*//')"
     fi
 done
 [ "$survivors" = 0 ]

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::counters::TAGS;
 use crate::data::Write;
-use crate::env::{Env, Event, Input, Setup};
+use crate::env::{Env, Event, Input, Setup, TICK};
 use crate::reached::Sight;
 use crate::rule::clock::{MILLISECOND, SECOND};
 use crate::rule::slot::{self, Slots};
@@ -12,7 +12,11 @@ use crate::rule::{Call, Name, Shape, View};
 use crate::server::Server;
 use crate::world::World;
 
-pub const NODE_TIMEOUT: i64 = 15 * SECOND;
+const NODE_TIMEOUT: i64 = 15 * SECOND;
+/// A node that hears nothing pings after half of the timeout, and stops serving once the ping has timed out.
+const SERVES_CUT_OFF: i64 = NODE_TIMEOUT * 3 / 2;
+/// A primary that has just started serves after this long, even if it has heard from nobody.
+const WRITABLE_AFTER: i64 = 2 * SECOND;
 
 /// One node's picture of the cluster.
 #[derive(Clone, Default)]
@@ -24,8 +28,9 @@ pub struct Gossip {
     /// By node: its life, or `None` if it has failed.
     nodes: Vec<Option<u32>>,
     pub heard_at: i64,
+    pub heard_at_tick: i64,
     /// When it last answered the others.
-    answered_at: i64,
+    pub answered_at: i64,
 }
 
 impl Server {
@@ -35,7 +40,8 @@ impl Server {
         env.setup != Setup::Cluster
             || gossip.owners[tag] == self.id
                 && !gossip.is_migrated[tag]
-                && gossip.heard_at > self.process.started_at.max(env.time - NODE_TIMEOUT)
+                && (gossip.heard_at > self.process.started_at || env.time - self.process.started_at > WRITABLE_AFTER)
+                && (self.ticks - gossip.heard_at_tick) * TICK < SERVES_CUT_OFF
     }
 
     /// Whether the module would serve the slot of a tag.
@@ -85,12 +91,11 @@ impl Server {
 
     pub fn on_note(&mut self, from: usize, note: &[u8], env: &mut Env) {
         if self.until.cut_off <= env.time {
-            trace!(
-                env,
-                "s{} hears note {} from s{from}",
-                self.id,
-                ["Ask", "Clear", "NotYet", "Marks", "Got"][note[0] as usize]
-            );
+            let kind = ["Ask", "Clear", "NotYet", "Marks", "Got"][usize::from(note[0])];
+            trace!(env, "s{} hears note {kind} from s{from}", self.id);
+            if kind == "Marks" {
+                env.saw(Sight::MarksReceived);
+            }
             self.see_cluster(env);
             self.process.rule.hear_node(&from.to_string(), note, self.now(env)).expect("a note can be read");
             self.end_event(false, env);
@@ -112,15 +117,19 @@ impl World {
             self.servers.iter().map(|node| (time - node.gossip.answered_at < NODE_TIMEOUT).then_some(node.life)),
         );
         let owners = self.slot_shards.map(|shard| self.shards[shard].primary);
-        self.servers[id].gossip = Gossip { owners, nodes, heard_at: time, answered_at: time, ..Gossip::default() };
+        let heard_at_tick = self.servers[id].ticks;
+        self.servers[id].gossip =
+            Gossip { owners, nodes, heard_at: time, heard_at_tick, answered_at: time, ..Gossip::default() };
     }
 
     /// Moves a slot with its keys, if both primaries can take part.
     pub fn move_slot(&mut self, tag: usize) {
-        let (from, to) = (
-            self.slot_shards[tag],
-            (self.slot_shards[tag] + 1 + self.env.dice.below(self.shards.len() - 1)) % self.shards.len(),
-        );
+        let from = self.slot_shards[tag];
+        let Some(to) = self.env.dice.any(self.slot_shards.into_iter().filter(|&shard| shard != from)) else { return };
+        let is_last = self.slot_shards.iter().filter(|&&shard| shard == from).count() == 1;
+        if is_last && self.servers.iter().filter(|server| server.shard == from).count() > 1 {
+            return;
+        }
         let ids = [from, to].map(|shard| self.shards[shard].primary);
         let (env, [old, new]) = (&mut self.env, self.servers.get_disjoint_mut(ids).expect("two servers"));
         if ![&old, &new].iter().all(|node| node.is_reachable(env) && node.may_write(env)) || !old.serves(tag, env) {
@@ -140,6 +149,14 @@ impl World {
         self.slot_shards[tag] = to;
         self.tell_of_cluster(ids[1]);
         self.note_slot_move(tag, ids[0]);
+        self.env.last_server = self.env.dice.pick(&ids);
+        // A primary that has lost its last slot follows the one that took it.
+        if is_last {
+            self.env.saw(Sight::LastSlotMoved);
+            (self.servers[ids[0]].shard, self.servers[ids[0]].standing.has_lost_last_slot) = (to, true);
+            self.follow(ids[0], ids[1]);
+            self.tell_of_cluster(ids[0]);
+        }
         self.call_after_takeover();
     }
 }

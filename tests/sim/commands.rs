@@ -35,6 +35,7 @@ pub struct Held {
 
 impl Server {
     pub fn command(&mut self, command: Command, env: &mut Env) -> Result<()> {
+        env.last_server = self.id;
         let outcome = self.execute(command, env);
         if self.process.rule.is_in_a_hurry() {
             self.call_soon(env);
@@ -63,6 +64,7 @@ impl Server {
             }
             Command::Retry(take) => return self.retry(take, env),
             Command::Seed(index, value) => {
+                let value = self.true_seed(index, value, env);
                 let counter = env.counters.all[index].clone();
                 let (call, found, expiry) = self.open(index, &counter, &Shape::UNKNOWN, env)?;
                 let key = Key {
@@ -73,7 +75,9 @@ impl Server {
                 let is_ahead_of_mark = wait.is_some() && self.process.rule.has_roster();
                 self.write(Write::Set { counter: index, key, is_ahead_of_mark, token: None });
                 env.saw(Sight::Seed);
-                (env.seeded(index, value, self.standing.replaced_at), wait)
+                let deed = env.seeded(index, value, self.standing.replaced_at);
+                // Beside a stale server, the old primary may rightly go on.
+                (if self.process.rule.staleness().is_none() { deed } else { Deed::Other }, wait)
             }
             Command::Reset(index) => {
                 let counter = env.counters.all[index].clone();
@@ -87,15 +91,18 @@ impl Server {
             }
             Command::Skip(numbers) => {
                 let key_of = |name: Name| self.data.get(env.counters.named(name), now.wall).map(|key| key.value);
+                let has_all_marks = self.process.rule.staleness().is_none() && self.standing.replaced_at.is_none();
                 let wait = self.process.rule.skip(numbers, key_of, now)?;
                 env.saw(Sight::Skip);
+                self.recency.skips_to_send += 1;
                 env.allow_skip(numbers as i64, now.wall);
-                (Deed::Other, wait)
+                (if has_all_marks { env.skipped(numbers as i64) } else { Deed::Other }, wait)
             }
             Command::Flush => {
                 let wait = self.process.rule.flush(now)?;
                 env.saw(Sight::Flush);
                 env.history.flushes.push(env.time);
+                env.history.has_lost_marks = true;
                 (Deed::Other, wait)
             }
         };
@@ -117,6 +124,7 @@ impl Server {
         }
         let now = self.now(env);
         let key = self.data.get(index, now.wall);
+        env.last_counter = Some(index);
         if key.is_none() {
             env.history.story(index).key_missed_at = env.time;
         }
@@ -161,7 +169,7 @@ impl Server {
                 self.process.rule.take_back(&found, &taken);
                 env.saw(Sight::TakenBack);
                 // The ledger may yet get the number, and not its return.
-                env.note_reach(index, last);
+                env.check_gap(&self.take(index, first, last, env));
             })?;
             is_unwaited = batch > self.process.rule.confirmed();
             if is_unwaited {

@@ -13,6 +13,8 @@ use crate::serial::sequence;
 /// The hash tags of the keys. In a cluster, each stands for one slot.
 pub const TAGS: [&str; 4] = ["a", "b", "c", "d"];
 
+pub const SHORTEST_TTL: i64 = 5;
+
 /// The arguments of one call site.
 #[derive(Clone, Copy, Debug)]
 pub struct Series {
@@ -45,7 +47,8 @@ impl Series {
     fn new(dice: &mut Dice) -> Self {
         let units = [(Unit::Minute, 60), (Unit::Minute, 60), (Unit::Hour, 3600), (Unit::Day, 86_400)];
         let unit = dice.percent(45).then(|| dice.pick(&units));
-        let ttl = Ttl(dice.percent(if unit.is_some() { 85 } else { 55 }).then(|| dice.pick(&[5, 12, 30, 3600])));
+        let ttl =
+            Ttl(dice.percent(if unit.is_some() { 85 } else { 55 }).then(|| dice.pick(&[SHORTEST_TTL, 12, 30, 3600])));
         let (start, step) = (dice.pick(&[1, 1, 1, 1, 0, 1000]), dice.pick(&[1, 1, 1, 1, 2, 7]));
         let limit = dice.percent(25).then(|| start + step * dice.spread(8, 10_000));
         let style = Some(u64::from(dice.percent(10)));
@@ -69,7 +72,7 @@ impl Counters {
     pub fn new(dice: &mut Dice) -> Self {
         let count = if dice.percent(50) { dice.between(1, 6) } else { dice.between(14, 22) };
         let series = (0..count).map(|_| Series::new(dice)).collect();
-        let padding = if dice.percent(4) { 14_000 } else { 0 };
+        let padding = if dice.percent(5) { 14_000 } else { 0 };
         Self { series, all: Vec::new(), by_period: HashMap::new(), by_id: HashMap::new(), padding }
     }
 

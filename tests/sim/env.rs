@@ -7,6 +7,7 @@ use std::rc::Rc;
 use crate::commands::Command;
 use crate::counters::Counters;
 use crate::dice::Dice;
+use crate::faults::Fault;
 use crate::history::History;
 use crate::reached::{Reached, Sight};
 use crate::rule::clock::{MILLISECOND, SECOND};
@@ -34,6 +35,8 @@ pub enum Event {
     NewCaller,
     Call(Caller),
     Fault,
+    /// The second half of a fault, at a server.
+    Strike(Fault, usize),
 }
 
 pub enum Input {
@@ -70,6 +73,12 @@ pub struct Env {
     pub history: History,
     pub reached: Reached,
     pub is_traced: bool,
+    /// The moments at which this schedule likes to strike, and whether one has just come.
+    pub ambushes: Vec<Sight>,
+    pub is_ambush: bool,
+    /// The server and the counter that were last at work.
+    pub last_server: usize,
+    pub last_counter: Option<usize>,
     /// The longest that a healthy link takes.
     latency: i64,
     /// When each event is due, with its place in `events`. The heap is faster for holding no more than that.
@@ -84,7 +93,24 @@ impl Env {
         let setup = dice.pick(&[Setup::Alone, Setup::Alone, Setup::ByHand, Setup::Sentinel, Setup::Cluster]);
         let (counters, latency) = (Counters::new(&mut dice), dice.spread(100, 30 * MILLISECOND));
         let (history, reached, agenda, events, free_places) = Default::default();
-        Self { time: 0, setup, dice, counters, history, reached, is_traced, latency, agenda, events, free_places }
+        let (ambushes, is_ambush, last_server, last_counter) = Default::default();
+        Self {
+            time: 0,
+            setup,
+            dice,
+            counters,
+            history,
+            reached,
+            is_traced,
+            ambushes,
+            is_ambush,
+            last_server,
+            last_counter,
+            latency,
+            agenda,
+            events,
+            free_places,
+        }
     }
 
     pub fn after(&mut self, delay: i64, event: Event) {
@@ -111,5 +137,6 @@ impl Env {
 
     pub fn saw(&mut self, sight: Sight) {
         self.reached.note(sight);
+        self.is_ambush |= self.ambushes.contains(&sight);
     }
 }

@@ -112,6 +112,8 @@ impl World {
             env.saw(Sight::StalePromotion);
             assert!(!was_settled, "s{heir} is stale, though it had long been in step with its primary");
         }
+        env.saw(Sight::Promotion);
+        env.last_server = heir;
         self.note_promotion(heir, former);
         self.call_after_takeover();
     }

@@ -33,6 +33,8 @@ pub enum Fault {
     Promote,
     /// The primary fails in some way, and a replica is promoted.
     Failover,
+    /// A replica is promoted while the primary is cut off, and is killed just before that ends.
+    ShortReign,
     PlannedFailover,
     MoveSlot,
 }
@@ -45,7 +47,7 @@ pub fn choose_kinds(setup: Setup, dice: &mut Dice) -> Vec<Fault> {
     all.extend([F::StepClock, F::StopClock]);
     all.extend([F::Death(Death::Kill), F::Death(Death::PowerCut), F::LoseKey, F::FlushAll, F::Operate].repeat(2));
     if setup != Setup::Alone {
-        all.extend([F::BreakLink, F::StallLink, F::SilenceLink, F::CutOff, F::Promote].repeat(2));
+        all.extend([F::BreakLink, F::StallLink, F::SilenceLink, F::CutOff, F::Promote, F::ShortReign].repeat(2));
         all.extend([F::Failover, F::PlannedFailover].repeat(4));
     }
     if setup == Setup::Cluster {
@@ -57,6 +59,13 @@ pub fn choose_kinds(setup: Setup, dice: &mut Dice) -> Vec<Fault> {
     all
 }
 
+pub fn choose_ambushes(dice: &mut Dice) -> Vec<Sight> {
+    use Sight as S;
+    let of_calls = [S::Seed, S::Reset, S::Skip, S::TokenReplay, S::NewCounterUnderBlanket, S::CallAfterSeed];
+    let of_servers = [S::Start, S::ReplicaOnline, S::FullSync, S::Promotion, S::SlotMove, S::MarksReceived];
+    of_calls.into_iter().chain(of_servers).filter(|_| dice.percent(20)).collect()
+}
+
 impl World {
     /// Faults come in clusters.
     pub fn plan_fault(&mut self) {
@@ -65,19 +74,24 @@ impl World {
         self.env.after(delay, Event::Fault);
     }
 
-    /// Half of the faults hit the machine that the last one did, or its primary.
+    /// Most faults hit the machine that was last struck or ambushed, or its primary.
     pub fn strike_any(&mut self) {
         let dice = &mut self.env.dice;
-        let id = if dice.percent(50) { self.last_struck } else { dice.below(self.servers.len()) };
+        let id = if dice.percent(65) { self.last_struck } else { dice.below(self.servers.len()) };
         self.last_struck = if dice.percent(30) { self.shards[self.servers[id].shard].primary } else { id };
         let fault = dice.pick(&self.faults);
         self.strike(fault, self.last_struck);
     }
 
-    fn strike(&mut self, fault: Fault, id: usize) {
+    pub fn strike(&mut self, fault: Fault, id: usize) {
         let (env, server) = (&mut self.env, &mut self.servers[id]);
-        let longest = if env.setup == Setup::Alone { 6 * SECOND } else { 25 * SECOND };
-        let (shard, lasts) = (server.shard, env.dice.spread(100 * MILLISECOND, longest));
+        let is_long = env.setup != Setup::Alone && env.dice.percent(20);
+        let lasts = if is_long {
+            env.dice.between(5 * SECOND, 30 * SECOND)
+        } else {
+            env.dice.spread(100 * MILLISECOND, 6 * SECOND)
+        };
+        let shard = server.shard;
         let (until, may_write) = (env.time + lasts, server.is_running(env) && server.may_write(env));
         trace!(env, "FAULT {fault:?} at s{id}, for {} ms", lasts / MILLISECOND);
         match fault {
@@ -91,7 +105,7 @@ impl World {
             }
             Fault::DeleteLedger => server.mount.0.borrow_mut().is_deleted |= server.standing.last_marker.is_some(),
             Fault::LoseKey if may_write => {
-                let latest = env.history.takes.last().map(|take| take.counter).filter(|_| env.dice.percent(50));
+                let latest = env.last_counter.filter(|_| env.dice.percent(70));
                 if let Some(counter) = latest.or_else(|| env.dice.any(0..env.counters.all.len())) {
                     trace!(env, "s{id} loses c{counter}");
                     server.write(Write::Delete(counter));
@@ -104,10 +118,17 @@ impl World {
                 server.until.frozen = server.until.frozen.max(until);
                 env.saw(Sight::Freeze);
             }
-            Fault::Sleep => env.time += env.dice.spread(HOUR / 8, 100 * HOUR),
+            Fault::Sleep => {
+                let slept = env.dice.spread(HOUR / 8, 100 * HOUR);
+                env.time += slept;
+                // No node was awake to find that another had failed.
+                self.servers.iter_mut().for_each(|server| server.gossip.answered_at += slept);
+            }
             Fault::StepClock => {
                 let step = env.dice.spread(SECOND, 240 * HOUR) * env.dice.pick(&[-1, 1]);
-                server.clock_offset = if env.dice.percent(30) { 0 } else { server.clock_offset + step };
+                let to_the_start = env.dice.between(0, 30 * SECOND) - env.time;
+                server.clock_offset =
+                    env.dice.pick(&[0, to_the_start, server.clock_offset + step, server.clock_offset + step]);
                 trace!(env, "s{id} is {} s ahead", server.clock_offset / SECOND);
                 env.history.has_false_clock = true;
                 env.saw(Sight::ClockStep);
@@ -130,6 +151,14 @@ impl World {
             Fault::SilenceLink => server.until.silent = until,
             Fault::CutOff => server.until.cut_off = until,
             Fault::Promote => self.promote_any(shard),
+            Fault::ShortReign => {
+                let old = self.shards[shard].primary;
+                let mends_at = env.time + env.dice.between(6 * SECOND, 9 * SECOND);
+                self.servers[old].until.cut_off = mends_at;
+                self.promote_any(shard);
+                let delay = mends_at - self.env.time - self.env.dice.between(0, SECOND);
+                self.env.after(delay, Event::Strike(Fault::Death(Death::Kill), self.shards[shard].primary));
+            }
             Fault::Failover => {
                 let causes = [Fault::Death(Death::Kill), Fault::Death(Death::PowerCut), Fault::CutOff, Fault::Freeze];
                 let cause = env.dice.pick(&causes);
@@ -138,8 +167,8 @@ impl World {
             }
             Fault::PlannedFailover => self.plan_failover(shard),
             Fault::MoveSlot => {
-                // The first slots stay, so that each shard keeps one.
-                let tag = self.shards.len() + env.dice.below(TAGS.len() - self.shards.len());
+                let latest = env.last_counter.filter(|_| env.dice.percent(50));
+                let tag = latest.map_or_else(|| env.dice.below(TAGS.len()), |it| env.counters.all[it].series.tag);
                 self.move_slot(tag);
             }
         }
@@ -148,6 +177,7 @@ impl World {
     pub fn end(&mut self, id: usize, death: Death) {
         self.hang_up(id);
         self.servers[id].die(death, &mut self.env);
+        (0..TAGS.len()).for_each(|tag| self.watch_move(tag));
         if death == Death::PowerCut && self.servers[id].follows.is_some() {
             // A machine without power closes no connection, and refuses none.
             self.servers[id].until.silent = self.servers[id].until.down;

@@ -12,6 +12,8 @@ use crate::rule::clock::SECOND;
 use crate::serial::calendar::Time;
 use crate::server::{Server, WINDOW};
 
+/// The seconds for which the mark of a dated counter outlives its last call.
+pub const LEAST_KEPT: i64 = 3600;
 const WINDOW_ALONE: i64 = 2 * SECOND;
 /// More calls than this within about 15 s make a counter busy, and about half a minute of quiet ends that.
 const QUIET_CALLS: usize = 16;
@@ -58,9 +60,16 @@ pub struct Recency {
     demand: Vec<(usize, i64)>,
     blanket_until_tick: i64,
     blanket: Option<usize>,
+    /// The skips that it has run, and not sent to its replicas.
+    pub skips_to_send: u32,
 }
 
 impl Recency {
+    /// A replica that is sent a skip twice makes it twice, which shows only if it is promoted before an export.
+    pub fn check_skip_sent(&mut self) {
+        self.skips_to_send = self.skips_to_send.checked_sub(1).expect("a skip is sent again");
+    }
+
     pub fn note_told(&mut self) {
         self.told = self.memory;
     }
@@ -114,11 +123,13 @@ impl Env {
         let (series, idle_limit) = (counter.series, counter.idle_limit());
         let for_unseen: i64 =
             self.history.allowances.for_unseen.iter().filter(|it| !it.2 || idle_limit.is_some()).map(|it| it.0).sum();
+        let has_lost_marks = self.history.has_lost_marks;
         let (course, step) = (self.course(take.counter), series.shape.step);
         // A key can outlive its mark, through a false clock or an old snapshot.
-        course.may_lack_mark |= idle_limit.is_some_and(|ttl| take.at - course.used_at >= (ttl - 3) * SECOND);
+        let kept_for = idle_limit.or(series.unit.and(Some(LEAST_KEPT)));
+        course.may_lack_mark |= kept_for.is_some_and(|seconds| take.at - course.used_at >= (seconds - 3) * SECOND);
         course.used_at = take.at;
-        let reach = course.reach + if course.may_lack_mark { for_unseen * step } else { 0 };
+        let reach = course.reach + if course.may_lack_mark || has_lost_marks { for_unseen * step } else { 0 };
         assert!(take.first - step <= reach, "a gap past {}: {take:?}, of {series:?}", course.reach);
         course.calls.push((take.at, (take.last - take.first) / step + 1, take.last));
         if take.first - step > course.highest {
@@ -225,9 +236,8 @@ impl Server {
 
     pub fn note_takeover_by_promotion(&self, handover: Handover, env: &mut Env) {
         let (since, wall) = (self.holds_marks_from(), self.now(env).wall);
-        let has_lost_key = |counter, course: &Course| {
-            self.data.get(counter, wall).is_none_or(|key| course.calls.last().is_some_and(|call| key.value < call.2))
-        };
+        let has_lost_key =
+            |counter, course: &Course| self.data.get(counter, wall).is_none_or(|key| key.value < course.highest);
         match handover {
             Handover::Planned if self.process.rule.staleness().is_none() => env.allow_reserves(since, has_lost_key),
             _ => env.allow_takeover(since),

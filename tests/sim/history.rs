@@ -1,7 +1,7 @@
 //! What callers were told, and the check that no number came twice. Nothing here asks the product.
 
 use crate::counters::Counter;
-use crate::env::Env;
+use crate::env::{Env, Setup};
 use crate::gaps::{Allowances, Course};
 use crate::reached::Sight;
 use crate::rule::clock::{MILLISECOND, SECOND};
@@ -26,6 +26,8 @@ pub enum Deed {
     Took(usize),
     /// A seed is recorded as a take of all values up to its own.
     Seeded(usize),
+    /// So is a skip, for each counter that it is sure to reach: these takes.
+    Skipped(usize, usize),
     Other,
 }
 
@@ -36,6 +38,7 @@ pub struct Story {
     pub highest: Option<i64>,
     pub last_answered_at: i64,
     pub key_missed_at: i64,
+    is_just_seeded: bool,
     /// The times after which it may repeat what came before.
     new_beginnings: Vec<i64>,
     pub course: Option<Course>,
@@ -50,6 +53,8 @@ pub struct History {
     pub unanswered: Vec<usize>,
     pub last_takeover: i64,
     pub flushes: Vec<i64>,
+    /// By `SEQNO.FLUSH`, on a stale server, or with a slot.
+    pub has_lost_marks: bool,
     pub allowances: Allowances,
     pub has_false_clock: bool,
 }
@@ -102,6 +107,9 @@ impl History {
 impl Env {
     pub fn taken(&mut self, take: Take) -> usize {
         self.check_gap(&take);
+        if std::mem::take(&mut self.history.story(take.counter).is_just_seeded) {
+            self.saw(Sight::CallAfterSeed);
+        }
         if take.replaced_at.is_some() {
             self.saw(Sight::CallOnOldPrimary);
         }
@@ -112,9 +120,31 @@ impl Env {
 
     pub fn seeded(&mut self, counter: usize, last: i64, replaced_at: Option<i64>) -> Deed {
         self.note_reach(counter, last);
+        self.history.story(counter).is_just_seeded = true;
+        Deed::Seeded(self.raised(counter, last, replaced_at))
+    }
+
+    pub fn skipped(&mut self, numbers: i64) -> Deed {
+        let first = self.history.takes.len();
+        for index in 0..self.history.stories.len() {
+            let (history, counter) = (&self.history, &self.counters.all[index]);
+            let story = &history.stories[index];
+            let is_unbroken =
+                story.new_beginnings.is_empty() && history.flushes.is_empty() && counter.idle_limit().is_none();
+            let latest = story.answered.iter().map(|&take| history.takes[take]).rfind(Take::renews);
+            if let Some(latest) = latest.filter(|take| take.at > history.last_takeover && is_unbroken)
+                && self.setup != Setup::Cluster
+            {
+                self.raised(index, latest.last + numbers * counter.series.shape.step, None);
+            }
+        }
+        Deed::Skipped(first, self.history.takes.len())
+    }
+
+    fn raised(&mut self, counter: usize, last: i64, replaced_at: Option<i64>) -> usize {
         let (first, at) = (i64::MIN, self.time);
         self.history.takes.push(Take { counter, first, last, at, replaced_at, is_unwaited: false, has_token: false });
-        Deed::Seeded(self.history.takes.len() - 1)
+        self.history.takes.len() - 1
     }
 
     pub fn let_begin_again(&mut self, applies: impl Fn(usize, &Counter) -> bool) {
@@ -124,7 +154,14 @@ impl Env {
     }
 
     pub fn answered(&mut self, deed: Deed) {
-        let (Deed::Took(index) | Deed::Seeded(index)) = deed else { return };
+        match deed {
+            Deed::Took(take) | Deed::Seeded(take) => self.answered_take(take),
+            Deed::Skipped(first, end) => (first..end).for_each(|take| self.answered_take(take)),
+            Deed::Other => {}
+        }
+    }
+
+    fn answered_take(&mut self, index: usize) {
         let take = self.history.takes[index];
         self.history.unanswered.retain(|&other| other != index);
         let story = self.history.story(take.counter);

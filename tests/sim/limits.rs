@@ -6,9 +6,10 @@
 //!    numbers if its old owner is away for seconds during the move.
 //! 2. A number that a script took before the replicas confirmed it may come twice. That must end within about a second.
 //! 3. With neither Sentinel nor a cluster, an old primary is stopped before it has missed its successor for 15 s.
-//! 4. Numbers are made in no other way: keys are lost, but never lowered, and a series keeps its arguments.
+//! 4. Numbers are made in no other way: a series keeps its arguments, and no key that is lowered stays so.
 
 use crate::env::{Env, Setup, TICKS_A_SECOND};
+use crate::gaps::LEAST_KEPT;
 use crate::reached::Sight;
 use crate::replication::{Phase, address};
 use crate::rule::Batch;
@@ -48,6 +49,7 @@ pub struct Standing {
     heir: Option<usize>,
     pub last_marker: Option<u64>,
     pub has_lost_ledger: bool,
+    pub has_lost_last_slot: bool,
     /// The batch that tells its ledger that it is a replica of a primary that issues numbers.
     pub role_batch: Option<Batch>,
 }
@@ -81,7 +83,8 @@ impl Standing {
         (self.is_passed_over, self.calm_rounds) = (true, 0);
     }
 
-    pub fn note_full_sync(&mut self, marker: Option<u64>) {
+    pub fn note_full_sync(&mut self, marker: Option<u64>, next_batch: Batch) {
+        self.role_batch = self.role_batch.or(marker.and(Some(next_batch)));
         self.knows_of_numbers = marker.is_some();
         self.disk_knows_of_numbers &= marker.is_some();
     }
@@ -104,6 +107,13 @@ impl Server {
     /// misjudges stays behind, and shows that.
     pub fn may_have_been_spared_export(&self, env: &Env) -> bool {
         env.counters.are_large() && !self.is_primary() && self.standing.may_lack_marks
+    }
+
+    /// A seed opens a period that may be forgotten, so there it has to be the last number issued.
+    pub fn true_seed(&self, counter: usize, value: i64, env: &mut Env) -> i64 {
+        let may_be_forgotten = env.counters.all[counter].period.is_some()
+            && (env.time > LEAST_KEPT * SECOND || self.config.has_little_room);
+        value.max(env.history.story(counter).highest.filter(|_| may_be_forgotten).unwrap_or(0))
     }
 
     /// For a server that is about to start: the marker key that its data has to hold.
@@ -142,15 +152,17 @@ impl Server {
     }
 
     pub fn note_message_sent(&mut self, message: &[u8], env: &Env) {
-        if env.setup == Setup::Alone {
+        if env.setup == Setup::Alone && !env.is_traced {
             return;
         }
         for entry in Entry::read_all(message).flatten() {
             if !matches!(entry, Entry::Age(_) | Entry::Forgotten(_)) {
                 trace!(env, "s{} sends {:.330}", self.id, format!("{entry:?}"));
             }
-            if let Entry::Roll(roll) = entry {
-                self.standing.roll = roll.replicas;
+            match entry {
+                Entry::Roll(roll) => self.standing.roll = roll.replicas,
+                Entry::Skip(..) => self.recency.check_skip_sent(),
+                _ => {}
             }
         }
     }
@@ -182,7 +194,9 @@ impl World {
 
     /// After a promotion, or a start without the ledger. Replicas may still follow the server from an earlier time.
     pub fn note_empty_roster(&mut self, id: usize) {
-        self.servers.iter_mut().filter(|it| it.follows == Some(id)).for_each(|it| it.standing.is_passed_over = true);
+        for replica in self.servers.iter_mut().filter(|server| server.follows == Some(id)) {
+            (replica.standing.is_passed_over, replica.standing.calm_rounds) = (true, 0);
+        }
     }
 
     pub fn may_die(&self, id: usize) -> bool {
@@ -253,7 +267,10 @@ impl World {
         let is_there = |&old: &usize| self.servers[old].is_reachable(env);
         let is_away = !pending.old_owners.iter().all(is_there) || owner.until.cut_off > env.time;
         pending.rounds_away = if is_away { pending.rounds_away + 1 } else { pending.rounds_away.max(1) - 1 };
-        if pending.rounds_away >= OLD_OWNER_WAITED_FOR {
+        // One that has given up its last slot is a replica, and only its memory knows that it has marks to hand over.
+        let has_forgotten = |&old: &usize| !self.servers[old].is_up && self.servers[old].standing.has_lost_last_slot;
+        if pending.rounds_away >= OLD_OWNER_WAITED_FOR || pending.old_owners.iter().any(has_forgotten) {
+            env.history.has_lost_marks = true;
             trace!(env, "slot {tag} may lose its marks");
             env.let_begin_again(|_, counter| counter.series.tag == tag);
             *pending = Move::default();

@@ -4,7 +4,7 @@ use std::fmt;
 
 macro_rules! sights {
     ($($sight:ident),* $(,)?) => {
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Sight { $($sight),* }
         const SIGHTS: &[Sight] = &[$(Sight::$sight),*];
     };
@@ -12,14 +12,14 @@ macro_rules! sights {
 
 sights! {
     HeldCall, CallUnderReserve, CallByShortWay, CallUnderBlanket, NewCounterUnderBlanket, ExactCall, ScriptCall, UnwaitedScriptCall,
-    CallOnOldPrimary, TokenReplay, Seed, Reset, Skip, Flush,
+    CallOnOldPrimary, TokenReplay, CallAfterSeed, LoweredKey, Seed, Reset, Skip, Flush,
     TryAgain, HeldTooLong, TakenBack, Full, Closed, Stale, NoRoom,
     Gap, CounterBeganAgain, LostKey, ExpiredKey,
-    CleanStop, Kill, PowerCut, TornWrite, FailedWrite, FailedSync, Rewrite, SnapshotInPieces, LostLedger,
+    Start, CleanStop, Kill, PowerCut, TornWrite, FailedWrite, FailedSync, Rewrite, SnapshotInPieces, LostLedger,
     Freeze, ClockStep,
-    FullSync, PartialSync, PlannedFailover, PromotionAfterDeath, PromotionBesidePrimary, StalePromotion,
+    ReplicaOnline, Promotion, FullSync, PartialSync, PlannedFailover, PromotionAfterDeath, PromotionBesidePrimary, StalePromotion,
     OldPrimaryRestarted, SentinelHello, RefusedProbe,
-    SlotMove, SlotAwaited, SlotServed, LostNote, DoubledNote,
+    SlotMove, LastSlotMoved, MarksReceived, SlotAwaited, SlotServed, LostNote, DoubledNote,
 }
 
 pub struct Reached([u64; SIGHTS.len()]);

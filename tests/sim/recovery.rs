@@ -33,7 +33,7 @@ impl World {
             }
         }
         panic!(
-            "{} s after the last fault, series {unserved:?} get no number, and server {:?} is not caught up",
+            "{} s after the last fault, series {unserved:?} get no number, and server {:?} is not caught up or has no ledger",
             (self.env.time - ended_at) / SECOND,
             self.behind()
         );
@@ -54,6 +54,8 @@ impl World {
             server.process.rule.figures(server.now(&self.env)).is_caught_up
                 || server.may_have_been_spared_export(&self.env)
         };
-        self.servers.iter().position(|server| !server.is_up || !is_caught_up(server))
+        self.servers
+            .iter()
+            .position(|server| !server.is_up || !is_caught_up(server) || server.mount.0.borrow().is_deleted)
     }
 }

@@ -212,7 +212,7 @@ impl World {
                 (uplink.phase, replica.data, replica.backlog) = (Phase::Streaming, data, Backlog::at(position));
                 replica.process.rule.end_full_sync(replica.data.marker.is_some());
                 replica.process.upkeep.unsent.clear();
-                replica.standing.note_full_sync(replica.data.marker);
+                replica.standing.note_full_sync(replica.data.marker, replica.process.writer.appended + 1);
                 replica.save();
                 replica.end_event(false, env);
                 env.saw(Sight::FullSync);

@@ -36,7 +36,7 @@ pub enum Death {
 #[derive(Clone, Copy, Debug)]
 pub struct Config {
     pub persistence: Persistence,
-    pub max_counters: u32,
+    pub has_little_room: bool,
     /// The wall clock at the start, and the longest that a healthy disk takes, in microseconds.
     pub epoch: i64,
     pub disk_latency: i64,
@@ -94,8 +94,8 @@ pub struct Server {
 
 impl Process {
     fn load(mount: &Mount, config: &Config, wall: Time, env: &Env) -> Option<Self> {
-        let (limits, now) =
-            (Limits { window: WINDOW, max_counters: config.max_counters, max_bytes: None }, Now { wall, steady: 0 });
+        let max_counters = if config.has_little_room { 8 } else { u32::MAX };
+        let (limits, now) = (Limits { window: WINDOW, max_counters, max_bytes: None }, Now { wall, steady: 0 });
         let mut rule = Rule::new(limits, env.setup == Setup::Cluster, now);
         let writer = Writer::open(mount, &mut rule, now)?;
         let (upkeep, held, peers) = Default::default();
@@ -184,7 +184,10 @@ impl Server {
         }
         self.start_module(env);
         trace!(env, "s{} starts, follows {:?}, {:?}", self.id, self.follows, self.process.rule.staleness());
+        self.gossip.heard_at_tick = self.ticks;
         self.note_start();
+        env.saw(Sight::Start);
+        env.last_server = self.id;
         self.note_takeover_by_start(env);
         self.expect(env.dice.between(MILLISECOND, TICK), Input::Tick, env);
     }

@@ -3,6 +3,7 @@
 use crate::data::Write;
 use crate::env::{Env, Event, Input, Setup, TICK};
 use crate::ledger::log::Snapshot;
+use crate::reached::Sight;
 use crate::replication::{Phase, address, server_at};
 use crate::rule::clock::{MILLISECOND, Now, SECOND};
 use crate::rule::{Batch, Handover, Name, UnsentKey};
@@ -68,6 +69,8 @@ impl Server {
         self.process.upkeep.full_syncs = self.process.full_syncs;
         self.process.upkeep.greets_until = now.steady + SECOND;
         self.process.rule.greet_replica(now);
+        env.saw(Sight::ReplicaOnline);
+        env.last_server = self.id;
         self.end_event(false, env);
     }
 

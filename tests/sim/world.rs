@@ -8,6 +8,7 @@ use crate::limits::Move;
 use crate::reached::Reached;
 use crate::rule::clock::{MILLISECOND, SECOND};
 use crate::server::{Config, Persistence, Server};
+use crate::traffic::Habits;
 
 /// A midnight, which most schedules run across.
 const MIDNIGHT: i64 = 20_000 * 86_400 * SECOND;
@@ -21,7 +22,7 @@ pub struct World {
     pub moves: [Move; TAGS.len()],
     pub faults: Vec<Fault>,
     pub last_struck: usize,
-    pub has_scripts: bool,
+    pub habits: Habits,
     pub rounds: usize,
     is_recovering: bool,
     /// The next fault comes after so many more steps of work, so that it falls between any two.
@@ -36,7 +37,7 @@ impl World {
         let dice = &mut env.dice;
         let config = Config {
             persistence: dice.pick(&[Persistence::None, Persistence::Snapshots, Persistence::AppendOnly]),
-            max_counters: if env.setup == Setup::Alone && dice.percent(10) { 8 } else { 1_000_000 },
+            has_little_room: env.setup == Setup::Alone && dice.percent(10),
             epoch: MIDNIGHT - dice.between(0, 40 * SECOND),
             disk_latency: dice.spread(500, 80 * MILLISECOND),
         };
@@ -45,7 +46,8 @@ impl World {
             Setup::ByHand | Setup::Sentinel => dice.pick(&[&[2][..], &[2], &[3]]),
             Setup::Cluster => dice.pick(&[&[1, 1][..], &[2, 1], &[2, 1], &[2, 2], &[1, 1, 1]]),
         };
-        let (faults, has_scripts) = (faults::choose_kinds(env.setup, dice), dice.percent(35));
+        let (faults, habits) = (faults::choose_kinds(env.setup, dice), Habits::new(dice));
+        env.ambushes = faults::choose_ambushes(dice);
         env.history.has_false_clock = env.setup != Setup::Alone && dice.percent(30);
         trace!(env, "{:?} {sizes:?} {config:?}", env.setup);
 
@@ -70,7 +72,7 @@ impl World {
             slot_shards,
             moves,
             faults,
-            has_scripts,
+            habits,
             last_struck: 0,
             rounds: 0,
             is_recovering: false,
@@ -81,15 +83,18 @@ impl World {
     pub fn run(mut self) -> Reached {
         self.env.after(0, Event::Round);
         self.env.after(TICK, Event::NewCaller);
-        // Sentinel and a cluster act on no server that they have yet to meet.
-        let first_fault = if matches!(self.env.setup, Setup::Sentinel | Setup::Cluster) { 4 * SECOND } else { TICK };
-        self.env.after(first_fault, Event::Fault);
+        self.env.after(self.first_fault(), Event::Fault);
         let seconds = self.env.dice.between(10, 50);
         self.run_rounds((seconds * TICKS_A_SECOND) as usize);
         (self.is_recovering, self.fuse) = (true, None);
         self.recover();
         self.servers.iter().for_each(|server| self.env.reached.add(&server.mount.0.borrow().reached));
         self.env.reached
+    }
+
+    /// Sentinel and a cluster act on no server that they have yet to meet.
+    fn first_fault(&self) -> i64 {
+        if matches!(self.env.setup, Setup::Sentinel | Setup::Cluster) { 4 * SECOND } else { TICK }
     }
 
     pub fn run_rounds(&mut self, rounds: usize) {
@@ -104,13 +109,20 @@ impl World {
                 _ if self.is_recovering => {}
                 Event::NewCaller => self.add_caller(),
                 Event::Call(caller) => self.call(caller),
-                Event::Fault => self.fuse = Some(if self.env.dice.percent(50) { 0 } else { self.env.dice.below(120) }),
+                Event::Strike(fault, id) => self.strike(fault, id),
+                Event::Fault => {
+                    self.fuse = Some(if self.env.dice.percent(50) { 0 } else { self.env.dice.below(120) });
+                    self.plan_fault();
+                }
+            }
+            let may_strike = !self.is_recovering && self.env.time >= self.first_fault();
+            if std::mem::take(&mut self.env.is_ambush) && may_strike && self.env.dice.percent(50) {
+                (self.fuse, self.last_struck) = (Some(self.env.dice.spread(1, 32) as usize - 1), self.env.last_server);
             }
             self.fuse = self.fuse.map(|steps| steps.saturating_sub(is_work.into()));
             if self.fuse.take_if(|steps| *steps == 0).is_some() {
                 self.env.time += 1;
                 self.strike_any();
-                self.plan_fault();
             }
         }
     }
@@ -125,6 +137,7 @@ impl World {
             let delay = (server.until.frozen - env.time).min(2 * SECOND) + env.dice.between(0, 200);
             return server.expect(delay, input, env);
         }
+        env.last_server = id;
         match input {
             Input::Tick => {
                 server.work(true, env);
