@@ -36,7 +36,8 @@ fn reset_and_flush_reach_the_replica_and_survive_a_restart() {
         primary.expect("SEQNO.NEXT A%Y 3 60 => A2027001 \n SEQNO.NEXT B 3 -1 => B001");
         primary.expect(restarts);
         if promotes {
-            replica.expect("REPLICAOF NO ONE => OK");
+            // The reply shows that the promotion is on the disk. A server that is killed before then is stale.
+            replica.expect("REPLICAOF NO ONE => OK \n SEQNO.NEXT other 1 -1 => other1");
             replica.save();
             replica.crash_and_restart();
         } else {
