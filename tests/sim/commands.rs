@@ -1,6 +1,6 @@
 //! The module's commands and held replies, as in `module::{issuing, counters, keepers, replies}`.
 
-use crate::counters::Counter;
+use crate::counters::{Counter, TAGS};
 use crate::data::{Key, Write};
 use crate::env::Env;
 use crate::history::{Deed, Take};
@@ -72,7 +72,7 @@ impl Server {
                     expiry: counter.series.ttl.expiry(now.wall, call.period, expiry),
                 };
                 let wait = self.process.rule.seed(&call, &found, key.value, key.expiry)?;
-                let is_ahead_of_mark = wait.is_some() && self.process.rule.has_roster();
+                let is_ahead_of_mark = wait.is_some() && self.process.rule.has_replicas();
                 self.write(Write::Set { counter: index, key, is_ahead_of_mark, token: None });
                 env.saw(Sight::Seed);
                 let deed = env.seeded(index, value, self.standing.replaced_at);
@@ -95,7 +95,9 @@ impl Server {
                 let wait = self.process.rule.skip(numbers, key_of, now)?;
                 env.saw(Sight::Skip);
                 self.recency.skips_to_send += 1;
-                env.allow_skip(numbers as i64, now.wall);
+                // Marks on their way from one of its own replicas skip there, and again when they arrive.
+                let awaits_marks = (0..TAGS.len()).any(|tag| self.serves(tag, env) && !self.has_slot(tag, env));
+                env.allow_skip(numbers as i64 * (1 + i64::from(awaits_marks)), now.wall);
                 (if has_all_marks { env.skipped(numbers as i64) } else { Deed::Other }, wait)
             }
             Command::Flush => {
@@ -186,7 +188,7 @@ impl Server {
         };
         env.saw(sight);
         let take = Take { has_token, is_unwaited, ..self.take(index, first, last, env) };
-        self.finish_take(take, expiry, !taken.is_reserved && self.process.rule.has_roster(), wait, env);
+        self.finish_take(take, expiry, !taken.is_reserved && self.process.rule.has_replicas(), wait, env);
         Ok(())
     }
 
