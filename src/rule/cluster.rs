@@ -268,7 +268,8 @@ impl Rule {
         let (date, mut older) = (self.date(now), 0);
         for entry in Entry::read_all(entries) {
             match entry? {
-                Entry::Age(age) => older = i64::from(date.age) - i64::from(age),
+                // Both ages are in whole seconds, and their rounding must not shorten a life.
+                Entry::Age(age) => older = i64::from(date.age) - i64::from(age) + 1,
                 Entry::Mark(record) => {
                     let mut mark = Mark { life: record.life.moved(older), ..self.kept.mark_from(&record) };
                     mark.skip_to(mark.shape.after(mark.floor(), skipped), now.wall);
