@@ -96,11 +96,22 @@ impl Rule {
         if found.live().is_some_and(|index| !self.kept.marks[index].is_only_seeded()) {
             return found;
         }
+        let found = self.skip_by_step(call, found);
         let slot = self.is_cluster.then(|| slot::of(call.name.key).into());
         let counter = Stranger { period: call.period, ttl: call.ttl, shape: call.shape, stored: call.stored, slot };
         let records = self.kept.unseen.iter().filter(|record| !found.has_mark || record.cause == Cause::Blanket);
         match unseen::skip_due(records, &counter, self.date(call.now)).filter(|&(to, _)| to > found.current) {
             Some((to, at)) => Found { current: to, skip: Some(Skip::new(call.shape, found.last, to, at)), ..found },
+            None => found,
+        }
+    }
+
+    /// `SEQNO.SKIP` has moved a counter that was only seeded by steps of 1.
+    fn skip_by_step(&self, call: &Call, found: Found) -> Found {
+        let was_skipped = self.kept.unseen.iter().any(|record| record.cause != Cause::Blanket);
+        let to = call.shape.after(found.last, found.current.saturating_sub(found.last));
+        match found.skip.filter(|_| was_skipped && to > found.current) {
+            Some(skip) => Found { current: to, skip: Some(Skip { to, ..skip }), ..found },
             None => found,
         }
     }
