@@ -109,7 +109,8 @@ impl Rule {
     /// `SEQNO.SKIP` has moved a counter that was only seeded by steps of 1.
     fn skip_by_step(&self, call: &Call, found: Found) -> Found {
         let was_skipped = self.kept.unseen.iter().any(|record| record.cause != Cause::Blanket);
-        let to = call.shape.after(found.last, found.current.saturating_sub(found.last));
+        let from = found.last.max(0);
+        let to = call.shape.after(from, found.current.saturating_sub(from));
         match found.skip.filter(|_| was_skipped && to > found.current) {
             Some(skip) => Found { current: to, skip: Some(Skip { to, ..skip }), ..found },
             None => found,
