@@ -39,7 +39,8 @@ pub struct Standing {
     is_passed_over: bool,
     calm_rounds: i64,
     may_lack_marks: bool,
-    /// As a primary: when each replica last acknowledged, and whom it last said that it waits for.
+    /// As a primary: when each replica last acknowledged, and whom it last said that it waits for. A replica
+    /// keeps the last such list that it has received.
     pub heard_at_tick: [i64; World::MOST_SERVERS],
     roll: Vec<Address>,
     /// The oldest batch that a script did not wait for, and its tick.
@@ -178,8 +179,13 @@ impl World {
             standing.role_batch = standing.role_batch.max(Some(process.writer.appended + 1));
         }
         standing.may_lack_marks &= !is_caught_up;
-        standing.is_passed_over |=
-            !is_waited_for && Entry::read_all(message).any(|it| matches!(it, Ok(Entry::Welcome)));
+        for entry in Entry::read_all(message).flatten() {
+            match entry {
+                Entry::Roll(roll) => standing.roll = roll.replicas,
+                Entry::Welcome => standing.is_passed_over |= !is_waited_for || !standing.roll.contains(&address(id)),
+                _ => {}
+            }
+        }
     }
 
     pub fn note_promotion(&mut self, heir: usize, former: usize) {
