@@ -155,7 +155,7 @@ impl Counters {
         let hold = keepers
             .wait_or_hold(context, taken.wait)
             .and_then(|hold| {
-                let is_ahead_of_mark = !taken.is_reserved && keepers.rule.has_replicas();
+                let is_ahead_of_mark = !taken.is_reserved && keepers.rule.may_be_followed();
                 counter.key.write(command, usage.last, usage.expiry, is_ahead_of_mark).map(|()| hold)
             })
             .inspect_err(|_| keepers.rule.take_back(&counter.found, &taken))?;
@@ -180,7 +180,7 @@ impl Counters {
         let (last, expiry) =
             (value.max(found.last), command.plan.terms.ttl.expiry(call.now.wall, call.period, counter.key.expiry));
         let wait = self.keepers.rule.seed(&call, &found, last, expiry)?;
-        counter.key.write(command, last, expiry, wait.is_some() && self.keepers.rule.has_replicas())?;
+        counter.key.write(command, last, expiry, wait.is_some() && self.keepers.rule.may_be_followed())?;
         counter.key.announce(command, c"set");
         Ok((last.max(found.current), wait))
     }

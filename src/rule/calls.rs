@@ -106,11 +106,12 @@ impl Rule {
         }
     }
 
-    /// `SEQNO.SKIP` has moved a counter that was only seeded by steps of 1.
+    /// `SEQNO.SKIP` has moved a counter that was only seeded by the step that its mark had, which may not be its own.
     fn skip_by_step(&self, call: &Call, found: Found) -> Found {
         let was_skipped = self.kept.unseen.iter().any(|record| record.cause != Cause::Blanket);
         let from = found.last.max(0);
-        let to = call.shape.after(from, found.current.saturating_sub(from));
+        let step = found.live().map_or(1, |index| self.kept.marks[index].shape.step);
+        let to = call.shape.after(from, found.current.saturating_sub(from) / step);
         match found.skip.filter(|_| was_skipped && to > found.current) {
             Some(skip) => Found { current: to, skip: Some(Skip { to, ..skip }), ..found },
             None => found,

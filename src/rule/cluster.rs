@@ -58,9 +58,13 @@ impl Rule {
         }
 
         // A slot that nobody had a moment ago, as in a new cluster, has no marks to wait for.
-        let unanswered: Vec<_> = transfers.view.others.iter().map(|(node, _)| node.clone()).collect();
+        let mut unanswered: Vec<_> = transfers.view.others.iter().map(|(node, _)| node.clone()).collect();
         let knew_all = before.own.is_some() && before.others.iter().map(|(node, _)| node).eq(&unanswered);
         let moved = if knew_all { &arrived & (before.elsewhere | &transfers.leaving) } else { arrived.clone() };
+        // The old owner is waited for even if it has failed since.
+        unanswered.extend(before.others.into_iter().filter(|(_, slots)| !slots.is_disjoint(&moved)).map(|it| it.0));
+        unanswered.sort_unstable();
+        unanswered.dedup();
         transfers.leaving -= &arrived;
         self.keep_slots((kept | arrived) - &moved);
         if !moved.is_empty() {
@@ -275,8 +279,11 @@ impl Rule {
                     mark.skip_to(mark.shape.after(mark.floor(), skipped), now.wall);
                     let own = self.kept.marks.find(record.name().id).map(|index| &self.kept.marks[index]);
                     if let Some(own) = own.filter(|own| !own.life.has_lapsed(None, date)) {
-                        if own.floor() > mark.floor() && own.life.is_running(date) {
-                            continue;
+                        let life = own.life.longer(mark.life);
+                        if own.floor() >= mark.floor() && own.life.is_running(date) {
+                            mark = Mark { ceiling: own.floor(), life: mark.life.longer(own.life), ..own.clone() };
+                        } else {
+                            mark.life = life;
                         }
                         mark.last = mark.last.max(own.last);
                         mark.ceiling = mark.floor();

@@ -152,6 +152,11 @@ impl Rule {
         self.tenure.roster.has_links || self.has_roster()
     }
 
+    /// Whether a replica may read what is written now, if only when it returns.
+    pub fn may_be_followed(&self) -> bool {
+        self.tenure.roster.has_had_links || self.has_replicas()
+    }
+
     pub fn has_roster(&self) -> bool {
         !self.tenure.roster.is_empty()
     }

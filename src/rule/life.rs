@@ -107,6 +107,16 @@ impl Life {
         }
     }
 
+    /// `other`, but ending no sooner than this if both have a ttl.
+    pub fn longer(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Idle { ttl: a, ends_at: b, ends_at_age: c }, Self::Idle { ttl, ends_at, ends_at_age }) => {
+                Self::Idle { ttl: ttl.max(a), ends_at: ends_at.max(b), ends_at_age: ends_at_age.max(c) }
+            }
+            _ => other,
+        }
+    }
+
     /// The same life by the age of another ledger, which is `older` by so many seconds.
     pub fn moved(mut self, older: i64) -> Self {
         if let Self::Idle { ends_at_age: age, .. } | Self::Dated { keep_until_age: age, .. } = &mut self {

@@ -86,6 +86,7 @@ pub struct Roster {
     /// A replica has to confirm this batch before what it did while the server was frozen is known.
     pub first_after_freeze: Batch,
     pub has_links: bool,
+    pub has_had_links: bool,
     pub has_candidates: bool,
     /// The members that were overdue at the last look.
     pub overdue: Vec<Address>,
@@ -99,7 +100,7 @@ impl Roster {
     }
 
     pub fn after_promotion(siblings: Vec<Address>, running: i64) -> Self {
-        Self { siblings: Some((siblings, None, running + SIBLINGS_RETURN)), ..Self::default() }
+        Self { siblings: Some((siblings, None, running + SIBLINGS_RETURN)), has_had_links: true, ..Self::default() }
     }
 
     pub fn addresses(&self) -> impl ExactSizeIterator<Item = &Address> {
@@ -164,6 +165,7 @@ impl Roster {
                 need = need.max(member.needs.take());
             }
         }
+        self.has_had_links |= !links.is_empty();
         (self.has_links, self.has_candidates) = (!links.is_empty(), false);
         // Beside a link that is syncing, one that is online has died unnoticed.
         let is_syncing = |address: &Address| links.iter().any(|link| !link.is_online && link.address == *address);

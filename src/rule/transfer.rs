@@ -16,7 +16,7 @@ pub type Node = String;
 pub struct View {
     /// `None` on a replica.
     pub own: Option<Slots>,
-    /// The other nodes, replicas too, but for those that have failed. Each with its slots.
+    /// The other nodes, replicas too, but for those that have failed and have no slots. Each with its slots.
     pub others: Vec<(Node, Slots)>,
     /// The slots of all other nodes, failed or not.
     pub elsewhere: Slots,

@@ -10,6 +10,8 @@ const HELLO_LASTS: i64 = 5 * SECOND;
 /// When a network heals, hellos from the time of the cut arrive all at once. A Sentinel counts once it has been heard
 /// for this long without a break.
 const STEADILY: i64 = 6 * SECOND;
+/// A hello from earlier in a replica's silence says too little, as the replica may have been promoted since.
+const LATE_IN_SILENCE: i64 = 13 * SECOND;
 /// More would be no Sentinels but a client that publishes on their channel.
 const MOST_SENTINELS: usize = 256;
 /// Sentinels that have gone may only be cut off, and about to promote a replica. They count for this long.
@@ -86,7 +88,7 @@ impl Witnesses {
             roll.sentinels = subscribers;
         }
         if roll.known_as.is_none() && self.is_settled(running) {
-            let named = self.heard(running).find(|&name| self.is_named_by_most(name, roll, running));
+            let named = self.named_by_most(roll, i64::MIN, running);
             roll.known_as = named.filter(|name| !roll.replicas.contains(name)).cloned();
         }
     }
@@ -100,13 +102,12 @@ impl Witnesses {
             && (!is_well || roll.sentinels > 0 && roll.known_as.is_none() && self.is_settled(running))
     }
 
-    fn heard(&self, running: i64) -> impl Iterator<Item = &Address> {
-        let counts = move |hello: &&Hello| running - hello.at < HELLO_LASTS && hello.at - hello.heard_since >= STEADILY;
-        self.hellos.values().filter(counts).map(|hello| &hello.primary)
-    }
-
-    fn is_named_by_most(&self, name: &Address, roll: &Roll, running: i64) -> bool {
-        self.heard(running).filter(|&heard| heard == name).count() > roll.sentinels as usize / 2
+    /// The primary that most Sentinels have named from `since` on.
+    fn named_by_most(&self, roll: &Roll, since: i64, running: i64) -> Option<&Address> {
+        let since = since.max(running - HELLO_LASTS);
+        let counts = |hello: &&Hello| hello.at > since && hello.at - hello.heard_since >= STEADILY;
+        let names = || self.hellos.values().filter(counts).map(|hello| &hello.primary);
+        names().find(|&name| names().filter(|&other| other == name).count() > roll.sentinels as usize / 2)
     }
 
     /// Whether a replica that has been silent for so long may be given up.
@@ -120,7 +121,7 @@ impl Witnesses {
         let may_be_replaced =
             roll.known_as.is_none() && self.replaced_at.is_some_and(|at| running - at < SENTINELS_LINGER);
         !(may_be_replaced || self.hellos.values().any(|hello| is_another(&hello.primary)))
-            && (roll.sentinels == 0 || self.heard(running).any(|name| self.is_named_by_most(name, roll, running)))
+            && (roll.sentinels == 0 || self.named_by_most(roll, running - silence + LATE_IN_SILENCE, running).is_some())
     }
 
     /// Hellos are only listened to while something is amiss, so those from an earlier time are out of date.
@@ -144,10 +145,10 @@ mod tests {
         };
         hear(&mut witnesses, b"1", [0, 3, 6]);
         hear(&mut witnesses, b"2", [6, 6, 6]);
-        assert!(!witnesses.vouch(&roll, 0, 7 * SECOND));
+        assert!(!witnesses.vouch(&roll, 20 * SECOND, 7 * SECOND));
         hear(&mut witnesses, b"3", [0, 3, 6]);
-        assert!(witnesses.vouch(&roll, 0, 7 * SECOND) && !witnesses.vouch(&roll, 0, 12 * SECOND));
+        assert!(witnesses.vouch(&roll, 20 * SECOND, 7 * SECOND) && !witnesses.vouch(&roll, 20 * SECOND, 12 * SECOND));
         witnesses.hear_sentinel(b"2", replica, 7 * SECOND);
-        assert!(!witnesses.vouch(&roll, 0, 7 * SECOND));
+        assert!(!witnesses.vouch(&roll, 20 * SECOND, 7 * SECOND));
     }
 }

@@ -56,7 +56,9 @@ impl Server {
             let tags = TAGS.iter().zip(self.gossip.owners).filter(|&(_, owner)| is_of(owner));
             tags.map(|(tag, _)| u32::from(slot::of(tag.as_bytes()))).collect()
         };
-        let others = (0..self.gossip.nodes.len()).filter(|&node| node != self.id && self.gossip.nodes[node].is_some());
+        let others = (0..self.gossip.nodes.len()).filter(|&node| {
+            node != self.id && (self.gossip.nodes[node].is_some() || self.gossip.owners.contains(&node))
+        });
         let view = View {
             own: self.is_primary().then(|| slots(&|owner| owner == self.id)),
             others: others.map(|node| (char::from(b'0' + node as u8).into(), slots(&|owner| owner == node))).collect(),

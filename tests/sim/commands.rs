@@ -72,7 +72,7 @@ impl Server {
                     expiry: counter.series.ttl.expiry(now.wall, call.period, expiry),
                 };
                 let wait = self.process.rule.seed(&call, &found, key.value, key.expiry)?;
-                let is_ahead_of_mark = wait.is_some() && self.process.rule.has_replicas();
+                let is_ahead_of_mark = wait.is_some() && self.process.rule.may_be_followed();
                 self.write(Write::Set { counter: index, key, is_ahead_of_mark, token: None });
                 env.saw(Sight::Seed);
                 let deed = env.seeded(index, value, self.standing.replaced_at);
@@ -188,7 +188,7 @@ impl Server {
         };
         env.saw(sight);
         let take = Take { has_token, is_unwaited, ..self.take(index, first, last, env) };
-        self.finish_take(take, expiry, !taken.is_reserved && self.process.rule.has_replicas(), wait, env);
+        self.finish_take(take, expiry, !taken.is_reserved && self.process.rule.may_be_followed(), wait, env);
         Ok(())
     }
 

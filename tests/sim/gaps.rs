@@ -161,8 +161,11 @@ impl Env {
     fn allow_takeover(&mut self, since: i64) {
         self.history.last_takeover = self.time;
         self.allow_reserves(since, |_, _| true);
-        for course in self.history.stories.iter_mut().flat_map(|story| &mut story.course) {
-            course.may_lack_mark |= course.calls.first().is_none_or(|call| call.0 >= since);
+        for story in &mut self.history.stories {
+            let has_no_answer = story.highest.is_none();
+            if let Some(course) = &mut story.course {
+                course.may_lack_mark |= has_no_answer || course.calls.first().is_none_or(|call| call.0 >= since);
+            }
         }
         let spans = self.history.allowances.blankets.iter().filter(|blanket| blanket.0 >= since).map(|it| it.1);
         if let Some(span) = spans.reduce(|one, other| (one.0.min(other.0), one.1.max(other.1))) {
