@@ -94,13 +94,23 @@ pub(super) fn deliver<L: Listener>(context: &Context, event: Event) {
     _ = entry::guard(context, || L::on(context, event));
 }
 
+pub struct Timer(raw::RedisModuleTimerID);
+
+impl Timer {
+    /// Does nothing if it has gone off.
+    pub fn stop(self, context: &Context) {
+        // SAFETY: the context is valid, and the server looks the id up.
+        unsafe { api!(RedisModule_StopTimer(context.0, self.0, null_mut())) };
+    }
+}
+
 /// Has `Event::Soon` come once the commands that are ready have run.
-pub fn call_soon<L: Listener>(context: &Context) {
+pub fn call_soon<L: Listener>(context: &Context) -> Timer {
     unsafe extern "C" fn soon<L: Listener>(context: *mut RedisModuleCtx, _: *mut c_void) {
         deliver::<L>(&Context(context), Event::Soon);
     }
     // SAFETY: the context is valid.
-    unsafe { api!(RedisModule_CreateTimer(context.0, 0, Some(soon::<L>), null_mut())) };
+    Timer(unsafe { api!(RedisModule_CreateTimer(context.0, 0, Some(soon::<L>), null_mut())) })
 }
 
 /// For any thread.

@@ -11,7 +11,7 @@ use super::prober::Prober;
 use super::replicas::Replicas;
 use super::succession::Succession;
 use super::{keyspace, sentinels};
-use crate::host::events::{self, Event, Listener, Topic};
+use crate::host::events::{self, Event, Listener, Timer, Topic};
 use crate::host::{Argv, Context, Level, cluster, stream};
 use crate::rule::Handover;
 use crate::rule::clock::{MILLISECOND, Now};
@@ -21,8 +21,8 @@ const SURVEY_PERIOD: i64 = 500 * MILLISECOND;
 
 pub struct Upkeep {
     has_started: bool,
-    /// Whether `Event::Soon` is on its way, and the period of a tick that it has to make.
-    is_due: bool,
+    /// The `Event::Soon` that is on its way, and the period of a tick that it has to make.
+    timer: Option<Timer>,
     tick: Option<i64>,
     survey_at: i64,
     is_loading_sync: bool,
@@ -41,7 +41,7 @@ impl Upkeep {
         listening.set_topic::<L>(context, Topic::EventLoop, true);
         Self {
             has_started: false,
-            is_due: false,
+            timer: None,
             tick: None,
             survey_at: 0,
             is_loading_sync: false,
@@ -102,9 +102,7 @@ impl Upkeep {
 
     #[inline]
     pub fn call_soon<L: Listener>(&mut self, context: &Context) {
-        if !std::mem::replace(&mut self.is_due, true) {
-            events::call_soon::<L>(context);
-        }
+        self.timer.get_or_insert_with(|| events::call_soon::<L>(context));
     }
 
     pub fn on<L: Listener>(&mut self, context: &Context, event: Event, keepers: &mut Keepers) {
@@ -117,8 +115,12 @@ impl Upkeep {
         }
         let (now, rule) = (keepers.clock.read(context), &mut keepers.rule);
         match event {
-            // The server's timers go by the wall clock, so one that was set before a step back may never come.
-            Event::Tick(period) => (self.tick, self.is_due) = (Some(period), false),
+            Event::Tick(period) => {
+                self.tick = Some(period);
+                // The server's timers go by the wall clock. One that a step back has left in the future would not
+                // come, and after a step forward it would keep all later ones from coming.
+                self.timer.take().into_iter().for_each(|timer| timer.stop(context));
+            }
             Event::Soon => return self.work::<L>(context, keepers, now),
             Event::Woken => {
                 self.prober.outcomes().for_each(|(address, outcome)| rule.note_probe(&address, outcome, now));
@@ -178,7 +180,7 @@ impl Upkeep {
 
     /// All that may be replicated is sent from here, and so never in a transaction with a counter's write.
     fn work<L: Listener>(&mut self, context: &Context, keepers: &mut Keepers, now: Now) {
-        self.is_due = false;
+        self.timer = None;
         let tick = self.tick.take();
         if self.replicas.is_greeting(now) || tick.is_some() && keepers.rule.has_replicas() {
             self.replicas.observe(context, &mut keepers.rule, now);

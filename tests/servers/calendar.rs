@@ -239,3 +239,21 @@ fn a_forgotten_period_is_closed_until_it_is_seeded() {
          SEQNO.NEXT B%Y%m/ 4 -1 AT 2026-12-31 => B202612/0001",
     );
 }
+
+/// The server's timers go by the wall clock, and a held reply depends on one.
+#[test]
+fn held_replies_come_however_the_clock_swings() {
+    let server = Server::start("--hz 500");
+    let mut client = server.client();
+    client.stream.set_read_timeout(Some(std::time::Duration::from_secs(20))).unwrap();
+    let has_ended = std::sync::atomic::AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            (0..100).for_each(|_| [-86_400, 86_400].into_iter().for_each(|step| server.clock().step(step)));
+            has_ended.store(true, std::sync::atomic::Ordering::SeqCst);
+        });
+        for number in (1..).take_while(|_| !has_ended.load(std::sync::atomic::Ordering::SeqCst)) {
+            assert_eq!(client.call("SEQNO.NEXT A 0 -1 EXACT"), format!("A{number}"));
+        }
+    });
+}

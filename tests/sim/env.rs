@@ -91,6 +91,7 @@ impl Env {
     pub fn new(seed: u64, is_traced: bool) -> Self {
         let mut dice = Dice::new(seed);
         let setup = dice.pick(&[Setup::Alone, Setup::Alone, Setup::ByHand, Setup::Sentinel, Setup::Cluster]);
+        let setup = if std::env::var_os("ALONE").is_some() { Setup::Alone } else { setup };
         let (counters, latency) = (Counters::new(&mut dice), dice.spread(100, 30 * MILLISECOND));
         let (history, reached, agenda, events, free_places) = Default::default();
         let (ambushes, is_ambush, last_server, last_counter) = Default::default();

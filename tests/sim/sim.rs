@@ -2,7 +2,8 @@
 //! schedule of calls and faults. `history` checks that no number comes twice, `gaps` that no gap exceeds the promise,
 //! and `recovery` that service returns. `limits` lists all that schedules avoid.
 //!
-//! `SEEDS=0..2000` chooses the schedules. `SEEDS=17` runs one, and prints each of its steps.
+//! `SEEDS=0..2000` chooses the schedules. `SEEDS=17` runs one, and prints each of its steps. With `ALONE=1`,
+//! every schedule has a single server.
 
 // The product.
 #[allow(unused, reason = "the module uses the rest")]
@@ -78,7 +79,7 @@ fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     println!("{schedules} schedules held, in {:.1?}. They reached:\n{reached}", started.elapsed());
-    let missed = reached.missed();
-    assert!(schedules < USUAL_SCHEDULES || missed.is_empty(), "no schedule reached {missed:?}");
+    let (missed, is_alone) = (reached.missed(), std::env::var_os("ALONE").is_some());
+    assert!(schedules < USUAL_SCHEDULES || is_alone || missed.is_empty(), "no schedule reached {missed:?}");
     ExitCode::SUCCESS
 }
