@@ -112,7 +112,7 @@ impl Rule {
         let from = found.last.max(0);
         let step = found.live().map_or(1, |index| self.kept.marks[index].shape.step);
         let to = call.shape.after(from, found.current.saturating_sub(from) / step);
-        match found.skip.filter(|_| was_skipped && to > found.current) {
+        match found.skip.filter(|_| was_skipped && found.current > found.last && to > found.current) {
             Some(skip) => Found { current: to, skip: Some(Skip { to, ..skip }), ..found },
             None => found,
         }

@@ -4,7 +4,7 @@
 use super::clock::Date;
 use super::entry::{Entry, Record, Role, Roll, Standing};
 use super::forgotten::Forgotten;
-use super::mark::{Batch, Mark};
+use super::mark::{Batch, Mark, Skip};
 use super::pace::Pace;
 use super::slot::Slots;
 use super::table::Table;
@@ -84,6 +84,10 @@ impl Kept {
                 let covered = mark.shape.under_blanket(mark.ceiling.max(mark.shape.before_start()));
                 let is_covered = blanket.is_some() && mark.shape.style.is_some() && covered >= mark.shape.start;
                 mark.skip_to(if is_covered { covered } else { mark.ceiling }, date.wall);
+                // The mark of a reset has no shape to skip by. An empty skip leaves that to its next call.
+                if blanket.is_some() && mark.is_blank() {
+                    mark.skip = Some(Skip::new(&mark.shape, UNUSED, UNUSED, date.wall));
+                }
                 mark.life.renew(date);
                 mark.batch = batch;
             }
@@ -91,13 +95,6 @@ impl Kept {
         });
         if let Some(span) = blanket {
             self.note_unseen(Cause::Blanket, span, date);
-            // The mark of a reset would hide that skip, and has no shape to skip by.
-            let blank = self.marks.indexes(0..u32::MAX).filter(|&index| self.marks[index].is_blank());
-            blank
-                .map(|index| self.marks.name(index).id)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|id| self.marks.remove(id));
         }
     }
 

@@ -36,7 +36,7 @@ impl Reading {
             ceiling: used(mark.map_or(UNUSED, |mark| mark.ceiling).max(skip.map_or(UNUSED, |skip| skip.to))),
             limit: mark.and_then(|mark| mark.shape.limit),
             period_end: mark.and_then(|mark| mark.life.period_end()),
-            skip,
+            skip: skip.filter(|skip| skip.to != UNUSED),
         }
     }
 }

@@ -131,15 +131,15 @@ impl Mark {
         self.shape.is_near_full(self.floor()) && self.life.is_running(date)
     }
 
-    /// Whether it has a value, and no call has told its shape.
+    /// Whether it has a value or a skip, and no call has told its shape.
     #[inline]
     pub fn is_only_seeded(&self) -> bool {
-        self.shape.style.is_none() && self.ceiling != UNUSED
+        self.shape.style.is_none() && !self.is_blank()
     }
 
     /// Whether it stands for a reset, with nothing since.
     pub fn is_blank(&self) -> bool {
-        self.shape.style.is_none() && self.ceiling == UNUSED
+        self.shape.style.is_none() && self.ceiling == UNUSED && self.skip.is_none()
     }
 
     pub fn has_reserve(&self) -> bool {

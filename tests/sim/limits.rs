@@ -114,7 +114,9 @@ impl Server {
     pub fn true_seed(&self, counter: usize, value: i64, env: &mut Env) -> i64 {
         let may_be_forgotten = env.counters.all[counter].period.is_some()
             && (env.time > LEAST_KEPT * SECOND || self.config.has_little_room);
-        value.max(env.history.story(counter).highest.filter(|_| may_be_forgotten).unwrap_or(0))
+        // A reply that is still held may yet be sent.
+        let taken = env.history.takes.iter().filter(|take| may_be_forgotten && take.counter == counter);
+        taken.map(|take| take.last).fold(value, i64::max)
     }
 
     /// For a server that is about to start: the marker key that its data has to hold.
