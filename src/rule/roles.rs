@@ -108,6 +108,7 @@ impl Rule {
 
     /// The server has become a replica, or has been given another primary.
     pub fn demote(&mut self) {
+        self.has_heard_primary = false;
         if !self.is_replica() {
             self.transfers.leave_all(self.kept.slots.as_ref());
         }
@@ -147,6 +148,7 @@ impl Rule {
         // A primary that imports a slot obeys the source's stream too, but must keep its own marks.
         let Some(mut progress) = self.progress else { return Ok(()) };
         self.publish_role(Role::Replica);
+        self.has_heard_primary = true;
         let outcome = Entry::read_all(message).try_for_each(|entry| {
             let entry = entry?;
             match entry {
@@ -224,6 +226,9 @@ impl Rule {
             lineage: marker.filter(|_| !self.is_cluster).unwrap_or(self.kept.standing.lineage),
             stale: self.kept.standing.stale.or(may_have_missed.then_some(Staleness::PromotedEarly)),
         };
+        // A primary that was paused from its own promotion on has not told of the skips that it made.
+        let is_told = self.has_heard_primary || self.kept.role != Role::Replica;
+        let handover = if is_told { handover } else { Handover::Unplanned };
         let Roll { replicas, sentinels, .. } = self.kept.roll.clone();
         let siblings = if self.kept.role == Role::Replica && has_all { replicas } else { Vec::new() };
         self.journal.inherited = self.journal.entries.len();

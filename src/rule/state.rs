@@ -81,6 +81,8 @@ pub struct Rule {
     pub(super) journal: Journal,
     /// `None` on a primary.
     pub(super) progress: Option<Progress>,
+    /// Whether a replica has had a message since it was given its present primary.
+    pub(super) has_heard_primary: bool,
     /// On a replica, the indexes of the marks that have come since the present export began.
     pub(super) exported: Option<RoaringBitmap>,
     pub(super) tenure: Tenure,
@@ -104,6 +106,7 @@ impl Rule {
             kept: Kept::new(is_cluster),
             journal: Journal::new(),
             progress: Some(Progress::Lacking),
+            has_heard_primary: false,
             exported: None,
             tenure: Tenure::default(),
             transfers: Transfers::default(),

@@ -242,7 +242,9 @@ impl Server {
         let has_lost_key =
             |counter, course: &Course| self.data.get(counter, wall).is_none_or(|key| key.value < course.highest);
         match handover {
-            Handover::Planned if self.process.rule.staleness().is_none() => env.allow_reserves(since, has_lost_key),
+            Handover::Planned if self.process.rule.staleness().is_none() && self.standing.has_heard_primary => {
+                env.allow_reserves(since, has_lost_key)
+            }
             _ => env.allow_takeover(since),
         }
     }

@@ -39,6 +39,8 @@ pub struct Standing {
     is_passed_over: bool,
     calm_rounds: i64,
     may_lack_marks: bool,
+    /// Whether its present primary has sent it anything. If not, it cannot know what that one has skipped.
+    pub has_heard_primary: bool,
     /// As a primary: when each replica last acknowledged, and whom it last said that it waits for. A replica
     /// keeps the last such list that it has received.
     pub heard_at_tick: [i64; World::MOST_SERVERS],
@@ -92,7 +94,7 @@ impl Standing {
 
     pub fn note_new_primary(&mut self, was_primary: bool) {
         self.note_lacking();
-        (self.replaced_at, self.heir) = (None, None);
+        (self.replaced_at, self.heir, self.has_heard_primary) = (None, None, false);
         self.knows_of_numbers &= !was_primary;
         self.disk_knows_of_numbers &= !was_primary;
     }
@@ -180,6 +182,7 @@ impl World {
         if !std::mem::replace(&mut standing.knows_of_numbers, true) || standing.role_batch.is_none() {
             standing.role_batch = standing.role_batch.max(Some(process.writer.appended + 1));
         }
+        standing.has_heard_primary = true;
         standing.may_lack_marks &= !is_caught_up;
         for entry in Entry::read_all(message).flatten() {
             match entry {
