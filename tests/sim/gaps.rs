@@ -234,6 +234,9 @@ impl Server {
         self.recency = Recency { memory: disk, disk, memory_at_last_tick: disk, ..Recency::default() };
         if self.is_primary() && !was_stopped_cleanly {
             env.allow_takeover(self.holds_marks_from());
+        } else if self.is_primary() && self.process.rule.staleness().is_some() {
+            // Its marks went with the ledger, so a skip is no longer sure to reach their counters.
+            env.history.last_takeover = env.time;
         }
     }
 
