@@ -53,7 +53,9 @@ impl Rule {
             return Err(why.refusal());
         }
         let mark = found.live().map(|index| &self.kept.marks[index]);
-        if found.last > mark.map_or(UNUSED, |mark| mark.floor()) {
+        let ends_early =
+            mark.is_some_and(|mark| matches!(mark.life, Life::Idle { ends_at, .. } if Some(ends_at) < expiry));
+        if found.last > mark.map_or(UNUSED, |mark| mark.floor()) || ends_early {
             return self.seed(call, found, found.last, expiry);
         }
         let of_mark = mark.filter(|mark| mark.confirmed == UNCONFIRMED).map(|mark| mark.batch);

@@ -66,6 +66,8 @@ impl Unseen {
         };
         is_here
             && match (self.cause, counter.period) {
+                // A key from before the skip has expired once its ttl has passed.
+                (Cause::Operator(_), None) if counter.ttl.is_some_and(|ttl| !may_be_running(ttl)) => false,
                 (Cause::Operator(_), _) if counter.stored.is_some() => true,
                 (Cause::Blanket, _) if counter.shape.style != Some(0) => false,
                 (_, Some(period)) => self.span.meets(period),
