@@ -38,7 +38,7 @@ fn is_removed(guard: usize) -> bool {
 }
 END
 
-cargo test --locked --package seqno-sim --target-dir target --no-run 2>build.log || { cat build.log >&2 && exit 1; }
+cargo test --locked --release --package seqno-sim --target-dir target --no-run 2>build.log || { cat build.log >&2 && exit 1; }
 simulator=$(sed -n 's/^ *Executable .*(\(.*\))$/\1/p' build.log)
 export RUST_BACKTRACE=0
 
