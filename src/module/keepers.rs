@@ -41,8 +41,7 @@ impl Keepers {
         self.has_sealed = true;
         self.rule.note_on_disk(self.disk.confirmed(), now);
         if !is_written {
-            self.rule.give_up_on_disk();
-            return Err(self.rule.not_confirmed(batch, now));
+            return Err(self.rule.give_up_on(batch, now));
         }
         self.stats.calls_unwaited += i64::from(batch > self.rule.confirmed());
         Ok(())
@@ -68,6 +67,6 @@ impl Keepers {
     /// Takes in what the disk has confirmed, and sends the replies that are due.
     pub(super) fn release(&mut self, now: Now) {
         self.rule.note_on_disk(self.disk.confirmed(), now);
-        self.replies.release(&self.rule, &mut self.stats, now);
+        self.replies.release(&mut self.rule, &mut self.stats, now);
     }
 }

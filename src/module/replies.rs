@@ -34,7 +34,7 @@ impl Replies {
     }
 
     /// Answers the calls that are confirmed, and refuses those that have waited too long.
-    pub fn release(&mut self, rule: &Rule, stats: &mut Stats, now: Now) {
+    pub fn release(&mut self, rule: &mut Rule, stats: &mut Stats, now: Now) {
         let (confirmed, running) = (rule.confirmed(), rule.running(now));
         let is_late = |call: &Waiting| running - call.since > PATIENCE;
         if std::mem::replace(&mut self.released_to, confirmed) == confirmed
@@ -49,7 +49,7 @@ impl Replies {
             if call.batch <= confirmed {
                 call.client.answer(call.reply);
             } else {
-                let error = rule.not_confirmed(call.batch, now);
+                let error = rule.give_up_on(call.batch, now);
                 stats.count_refusal(error.code);
                 call.client.answer(Box::new(move |context| context.reply_error(&error)));
             }

@@ -9,6 +9,7 @@ use super::mark::Batch;
 /// How long a confirmation may take before calls that need one are refused.
 pub const PATIENCE: i64 = SECOND;
 
+#[derive(Default)]
 pub struct Journal {
     /// The batch that takes the present changes.
     pub open: Batch,
@@ -24,14 +25,15 @@ pub struct Journal {
     pub confirmed: Batch,
     /// The last batch that something is waiting for. Those that nothing waits for go out with the next tick.
     pub awaited: Batch,
+    /// The last batch that a call has waited for in vain.
+    pub given_up: Batch,
     /// Each batch that is not on disk, with the running time by which it should be.
     writing: VecDeque<(Batch, i64)>,
 }
 
 impl Journal {
     pub fn new() -> Self {
-        let (entries, unsent, writing) = (Vec::new(), Vec::new(), VecDeque::new());
-        Self { open: 1, entries, inherited: 0, unsent, sent: 0, on_disk: 0, confirmed: 0, awaited: 0, writing }
+        Self { open: 1, ..Self::default() }
     }
 
     #[inline]
@@ -59,12 +61,7 @@ impl Journal {
         }
     }
 
-    /// Makes the disk overdue until it has finished what it is writing.
-    pub fn give_up_on_disk(&mut self) {
-        self.writing.front_mut().into_iter().for_each(|(_, due)| *due = i64::MIN);
-    }
-
     pub fn is_disk_overdue(&self, running: i64) -> bool {
-        self.writing.front().is_some_and(|&(_, due)| due < running)
+        self.on_disk < self.given_up || self.writing.front().is_some_and(|&(_, due)| due < running)
     }
 }

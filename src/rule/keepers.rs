@@ -74,9 +74,13 @@ impl Rule {
         self.settle(now);
     }
 
-    /// Refuses calls that need the disk until it has finished what it is writing.
-    pub fn give_up_on_disk(&mut self) {
-        self.journal.give_up_on_disk();
+    /// Answers the error for a call that has waited for `batch` in vain. Later calls get it at once, and take no number.
+    pub fn give_up_on(&mut self, batch: Batch, now: Now) -> Error {
+        // While writes are paused, a batch is held back from the replicas through no fault of theirs.
+        if batch > self.journal.on_disk || batch <= self.journal.sent {
+            self.journal.given_up = self.journal.given_up.max(batch);
+        }
+        self.not_confirmed(batch, now)
     }
 
     /// Whether the replicas should be asked to acknowledge the stream. On a tick, those that are joining are asked too.
@@ -224,14 +228,15 @@ impl Rule {
 
     /// Refuses a call that needs a confirmation while one is overdue.
     pub(super) fn check_keepers(&self, now: Now) -> Result<()> {
-        let is_overdue = self.journal.is_disk_overdue(self.running(now))
+        let is_overdue = self.journal.confirmed < self.journal.given_up
+            || self.journal.is_disk_overdue(self.running(now))
             || self.limits.window > 0 && !self.tenure.roster.overdue.is_empty();
         if is_overdue { Err(self.not_confirmed(Batch::MAX, now)) } else { Ok(()) }
     }
 
     /// The error for a call that cannot have `batch` confirmed. It names the keeper that is in the way.
     #[cold]
-    pub fn not_confirmed(&self, batch: Batch, now: Now) -> Error {
+    fn not_confirmed(&self, batch: Batch, now: Now) -> Error {
         let roster = &self.tenure.roster;
         let replica = roster.overdue.first().or_else(|| roster.furthest_behind(batch));
         match replica.filter(|_| self.limits.window > 0 && !self.journal.is_disk_overdue(self.running(now))) {

@@ -254,9 +254,8 @@ impl Server {
         process.rule.note_on_disk(process.writer.confirmed(), now);
         self.call_soon(env);
         if !is_written {
-            self.process.rule.give_up_on_disk();
             self.until.frozen = env.time + 100 * MILLISECOND;
-            return Err(self.process.rule.not_confirmed(batch, now));
+            return Err(self.process.rule.give_up_on(batch, now));
         }
         Ok(())
     }
@@ -282,6 +281,7 @@ impl Server {
                 trace!(env, "s{} answers for batch {}", self.id, held.batch);
                 env.answered(held.deed);
             } else {
+                process.rule.give_up_on(held.batch, now);
                 env.saw(Sight::HeldTooLong);
             }
         }
