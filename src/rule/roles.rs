@@ -113,6 +113,7 @@ impl Rule {
             self.transfers.leave_all(self.kept.slots.as_ref());
         }
         self.progress = Some(match self.progress {
+            None if self.kept.standing.stale.is_some() => Progress::Lacking,
             None | Some(Progress::Complete | Progress::CaughtUp) => Progress::Complete,
             Some(Progress::Lacking | Progress::Receiving) => Progress::Lacking,
         });
