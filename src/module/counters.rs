@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use super::keepers::Keepers;
 use super::keyspace;
-use super::nodes::Nodes;
+use super::nodes::{self, Nodes};
 use super::plan::Plan;
 use crate::host::key::{Access, Key, Value};
 use crate::host::{Context, Level, Text, Write, prefetch};
@@ -180,7 +180,9 @@ impl Counters {
         let (last, expiry) =
             (value.max(found.last), command.plan.terms.ttl.expiry(call.now.wall, call.period, counter.key.expiry));
         let wait = self.keepers.rule.seed(&call, &found, last, expiry)?;
-        counter.key.write(command, last, expiry, wait.is_some() && self.keepers.rule.may_be_followed())?;
+        // A successor that made a mark from this key would not know of a skip that is due.
+        let is_ahead_of_mark = wait.is_some() && found.current <= last && self.keepers.rule.may_be_followed();
+        counter.key.write(command, last, expiry, is_ahead_of_mark)?;
         counter.key.announce(command, c"set");
         Ok((last.max(found.current), wait))
     }
@@ -211,6 +213,7 @@ impl Counters {
     pub fn skip(&mut self, context: &Context, numbers: u64) -> Result<Option<Batch>> {
         self.check_primary()?;
         let now = self.now(context);
+        nodes::survey(context, &mut self.keepers.rule, now);
         let wait = self.keepers.rule.skip(numbers, |name| keyspace::value_of(context, name), now)?;
         context.log(Level::Notice, &format!("SEQNO.SKIP has moved every counter on by {numbers} numbers"));
         Ok(wait)

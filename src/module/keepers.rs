@@ -11,8 +11,8 @@ use crate::rule::clock::Now;
 use crate::rule::{Batch, Rule};
 use crate::serial::error::Result;
 
-/// How long a call in `MULTI` or a script may hold the whole server for the disk.
-const LONGEST_BLOCK: Duration = Duration::from_millis(100);
+/// How long a command that cannot be held may stop the whole server for the disk.
+pub const LONGEST_BLOCK: Duration = Duration::from_millis(100);
 
 pub struct Keepers {
     pub rule: Rule,

@@ -39,6 +39,10 @@ impl Node {
         self.is("fail") && self.is_silent && self.slots.is_empty()
     }
 
+    fn is_suspected(&self) -> bool {
+        self.is("fail") || self.is("fail?")
+    }
+
     fn is(&self, flag: &str) -> bool {
         self.flags.iter().any(|own| own == flag)
     }
@@ -78,29 +82,35 @@ impl Nodes {
         self.myself().map_or_else(Slots::new, |node| &node.slots - &node.migrating)
     }
 
-    /// Whether most primaries have answered since this millisecond.
-    fn are_in_touch(&self, since: i64) -> bool {
-        let primaries = || self.0.iter().filter(|node| !node.slots.is_empty());
-        let has_answered =
-            |node: &&Node| node.is("myself") || node.pong >= since && !node.is("fail?") && !node.is("fail");
-        primaries().filter(has_answered).count() > primaries().count() / 2
+    /// The milliseconds within which most primaries have answered.
+    fn unheard_for(&self, millisecond: i64) -> i64 {
+        let age = |node: &Node| match () {
+            () if node.is("myself") => 0,
+            () if node.is_suspected() => i64::MAX,
+            () => millisecond - node.pong,
+        };
+        let mut ages: Vec<_> = self.0.iter().filter(|node| !node.slots.is_empty()).map(age).collect();
+        ages.sort_unstable();
+        ages.get(ages.len() / 2).copied().unwrap_or(i64::MAX)
     }
 
     pub fn has_failing_primary(&self) -> bool {
-        self.others().any(|node| !node.slots.is_empty() && (node.is("fail") || node.is("fail?")))
+        self.others().any(|node| !node.slots.is_empty() && node.is_suspected())
     }
 }
 
-/// Tells the rule how the cluster stands.
+/// Tells the rule how the cluster stands, if there is one.
 pub fn survey(context: &Context, rule: &mut Rule, now: Now) {
     const DEFAULT_TIMEOUT: i64 = 15_000;
+    if !context.is_cluster() {
+        return;
+    }
     let nodes = Nodes::read(context);
     if rule.has_roster() {
         let timeout = context.ask(c"CONFIG", &[b"GET", b"cluster-node-timeout"]).and_then(|text| text.parse().ok());
         let timeout: i64 = timeout.unwrap_or(DEFAULT_TIMEOUT);
-        // A node pings each other one at least twice within the timeout.
-        let is_in_touch = nodes.are_in_touch(now.wall.millisecond() - timeout / 4 * 3 - 1000);
-        rule.hear_cluster(timeout.saturating_mul(MILLISECOND), is_in_touch, now);
+        let unheard_for = nodes.unheard_for(now.wall.millisecond());
+        rule.hear_cluster(timeout.saturating_mul(MILLISECOND), unheard_for.saturating_mul(MILLISECOND), now);
     }
     rule.see_cluster(nodes.view(), now);
 }

@@ -4,7 +4,7 @@ use super::clock::Clock;
 use super::counters::{Command, Counters};
 use super::disk::Disk;
 use super::issuing;
-use super::keepers::Keepers;
+use super::keepers::{Keepers, LONGEST_BLOCK};
 use super::plan::Plan;
 use super::replicas::MARKS_VERSION;
 use super::settings::{self, Settings};
@@ -127,12 +127,16 @@ impl Module {
                 if message.len() > 100 {
                     self.upkeep.succession.note_link(false);
                 }
-                keepers.rule.receive_version_1(action, message, now)
+                keepers.rule.receive_version_1(action, message, now).map(|()| None)
             }
         };
-        if outcome.is_err() {
-            let warning = || "marks from the primary cannot be read: upgrade seqno on this replica".into();
-            keepers.stats.ledger_errors.note(context, warning);
+        match outcome {
+            Ok(Some(batch)) => _ = keepers.disk.wait_for(batch, LONGEST_BLOCK, &mut keepers.rule, now),
+            Ok(None) => {}
+            Err(_) => {
+                let warning = || "marks from the primary cannot be read: upgrade seqno on this replica".into();
+                keepers.stats.ledger_errors.note(context, warning);
+            }
         }
     }
 }

@@ -67,6 +67,7 @@ impl Upkeep {
         self.succession.has_marker = !markers.is_empty();
         let markers = if keepers.disk.has_file() { &markers[..] } else { &[] };
         keepers.rule.start(context.is_replica(), markers, RandomState::new().hash_one(()), now);
+        nodes::survey(context, &mut keepers.rule, now);
         keepers.disk.finish_start(&mut keepers.rule, now);
         self.has_started = true;
         self.change_role::<L>(context, keepers, now);

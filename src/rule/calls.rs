@@ -227,6 +227,8 @@ impl Rule {
     fn covers_new_counter(&self, call: &Call) -> bool {
         let is_in_span = self.tenure.blanket.covering.is_some_and(|span| match call.period {
             Some(period) => span.meets(period),
+            // A successor may have kept the counter from lapsing.
+            None if !self.tenure.roster.overdue.is_empty() => false,
             None => call.ttl.is_some() && (span.from..=span.until).contains(&call.now.wall.second()),
         });
         // Only its mark can tell a keeper how a counter prints, and only the slots which counters it has to skip.

@@ -2,7 +2,7 @@
 
 use super::calls::Found;
 use super::clock::{MILLISECOND, Now, SECOND};
-use super::entry::{Entry, Record, Unreadable};
+use super::entry::{Entry, Owed, Record, Staleness, Standing, Unreadable};
 use super::kept::PIECE_BYTES;
 use super::mark::{Batch, Mark};
 use super::slot::{self, Slots};
@@ -10,6 +10,7 @@ use super::state::Rule;
 use super::table::Name;
 use super::transfer::{Intake, Node, Note, Outflow, Piece, View};
 use super::unseen::{self, Unseen};
+use crate::serial::calendar::Time;
 
 /// How long a node that says nothing is waited for. It may be dead, or lack this release.
 const LONGEST_SILENCE: i64 = 5 * SECOND;
@@ -32,17 +33,35 @@ impl Rule {
         self.kept.slots.as_ref().is_some_and(|slots| slots.contains(slot)) && !self.transfers.leaving.contains(slot)
     }
 
-    /// `node_timeout` is in microseconds, and `is_in_touch` tells whether most primaries have lately answered.
-    pub fn hear_cluster(&mut self, node_timeout: i64, is_in_touch: bool, now: Now) {
-        self.notice_freeze(now);
-        self.tenure.witnesses.hear_cluster(node_timeout, is_in_touch, self.clock.read(now));
+    pub(super) fn is_leaving(&self, index: u32) -> bool {
+        self.kept.marks.slot(index).is_some_and(|slot| self.transfers.leaving.contains(slot))
     }
 
-    /// To be called on each tick, before each note, and when a call finds its slot missing.
+    /// A replica takes its primary's age, by which the marks that it has yet to hand over must not end early.
+    pub(super) fn move_leaving_marks(&mut self, older: i64) {
+        if older > 1 && !self.transfers.leaving.is_empty() {
+            for index in self.kept.marks.indexes(0..u32::MAX).filter(|&it| self.is_leaving(it)).collect::<Vec<_>>() {
+                self.kept.marks[index].life = self.kept.marks[index].life.moved(older);
+            }
+            self.kept.unseen = self.kept.unseen.drain(..).map(|record| record.moved(older)).collect();
+        }
+    }
+
+    /// Most primaries have answered within the last `unheard_for`. Both that and `node_timeout` are in microseconds.
+    pub fn hear_cluster(&mut self, node_timeout: i64, unheard_for: i64, now: Now) {
+        self.notice_freeze(now);
+        self.tenure.witnesses.hear_cluster(node_timeout, unheard_for, self.clock.read(now));
+    }
+
+    /// To be called at the start, on each tick, before each note and `skip`, and when a call finds its slot missing.
     pub fn see_cluster(&mut self, view: View, now: Now) {
         let before = std::mem::replace(&mut self.transfers.view, view);
         let Some(own) = self.transfers.view.own.clone().filter(|_| !self.is_replica()) else { return };
         let Some(kept) = self.kept.slots.clone() else { return self.keep_slots(own) };
+        let owed = self.kept.owed.as_ref().map(|owed| Owed { slots: (&owed.slots & &own) - &kept, ..*owed });
+        if owed != self.kept.owed {
+            self.publish(Entry::Owed(owed.filter(|owed| !owed.slots.is_empty())));
+        }
 
         let transfers = &mut self.transfers;
         transfers.leaving |= &kept & &transfers.view.elsewhere;
@@ -69,7 +88,7 @@ impl Rule {
         self.keep_slots((kept | arrived) - &moved);
         if !moved.is_empty() {
             let (number, gives_up_at) = (self.transfers.new_number(now.wall.0), self.running(now) + LONGEST_SILENCE);
-            self.transfers.intakes.push(Intake { number, slots: moved, unanswered, gives_up_at, skipped: 0 });
+            self.transfers.intakes.push(Intake { number, slots: moved, unanswered, gives_up_at });
             self.ask_for_marks(now);
         }
     }
@@ -85,16 +104,17 @@ impl Rule {
     }
 
     /// Makes the skip that was just noted apply also to the slots that have come, and are not served yet.
-    pub(super) fn skip_in_awaited_slots(&mut self, numbers: u64) {
-        for intake in &mut self.transfers.intakes {
-            intake.skipped = intake.skipped.saturating_add_unsigned(numbers);
+    pub(super) fn skip_in_awaited_slots(&mut self, numbers: u64, now: Now) {
+        let awaited = self.transfers.intakes.iter().fold(Slots::new(), |all, intake| all | &intake.slots);
+        if awaited.is_empty() {
+            return;
         }
         let mut unseen = self.kept.unseen.clone();
-        if let Some(record) = unseen.last_mut().filter(|_| self.is_cluster) {
-            // A node that has yet to look at the cluster may have any slot.
-            record.slots = record.slots.take().zip(self.transfers.view.own.as_ref()).map(|(kept, own)| kept | own);
-            self.publish(Entry::Unseen(unseen));
-        }
+        unseen.last_mut().into_iter().flat_map(|record| &mut record.slots).for_each(|slots| *slots |= &awaited);
+        self.publish(Entry::Unseen(unseen));
+        let (slots, before) = self.kept.owed.clone().map_or_else(Default::default, |it| (it.slots, it.numbers));
+        let (slots, numbers) = (slots | awaited, numbers.saturating_add(before));
+        self.publish(Entry::Owed(Some(Owed { slots, numbers, at: now.wall.second() })));
     }
 
     /// Marks that came for a slot which was not served yet have to be passed on if it has moved again.
@@ -135,8 +155,7 @@ impl Rule {
             Note::Ask(number, slots) => {
                 if !self.is_clear_of(&slots) {
                     self.transfers.send(from, &Note::NotYet(number));
-                } else if self.kept.slots.as_ref().is_none_or(|kept| kept.is_disjoint(&slots)) {
-                    // A replica that has the marks may be promoted, but may also be cut off for good. It says nothing.
+                } else if self.knows_of_no_marks(from, &slots) {
                     self.transfers.send(from, &Note::Clear(number));
                 }
                 self.begin_outflow(from, &slots);
@@ -154,9 +173,7 @@ impl Rule {
             }
             Note::Marks(number, slots, entries) => {
                 if transfers.view.own.as_ref().is_some_and(|own| slots.is_subset(own)) && !self.is_replica() {
-                    let intakes = self.transfers.intakes.iter().filter(|intake| !intake.slots.is_disjoint(&slots));
-                    let skipped = intakes.map(|intake| intake.skipped).max().unwrap_or(0);
-                    let batch = self.merge(entries, skipped, now)?;
+                    let batch = self.merge(entries, now)?;
                     self.journal.await_batch(batch);
                     self.transfers.receipts.push((batch, from.into(), number));
                 }
@@ -179,12 +196,22 @@ impl Rule {
         held.all(|held| held.is_disjoint(slots)) && transfers.slots_batch <= self.journal.confirmed
     }
 
+    /// If not, the node says nothing, so that the wait for it is bounded. A replica that has the marks may be promoted,
+    /// or be cut off for good. A node that asks for another's slots may have been replaced, and the marks sent there.
+    fn knows_of_no_marks(&self, asker: &str, slots: &Slots) -> bool {
+        let owned = self.transfers.view.others.iter().filter(|(node, _)| node != asker).map(|(_, owned)| owned);
+        self.kept.slots.iter().chain(owned).all(|held| held.is_disjoint(slots))
+    }
+
     fn begin_outflow(&mut self, to: &str, slots: &Slots) {
         let transfers = &mut self.transfers;
         let owned = transfers.view.others.iter().find(|(node, _)| node == to).map(|(_, owned)| owned);
         let slots = owned.map_or_else(Slots::new, |owned| owned & slots & &transfers.leaving);
-        // A stale server's marks would make the new owner repeat numbers, with nothing to show for it.
-        if transfers.outflow.is_none() && !slots.is_empty() && self.kept.standing.stale.is_none() {
+        // A stale primary waits for its `SEQNO.SKIP`, since its marks would make the new owner stale.
+        if transfers.outflow.is_none()
+            && !slots.is_empty()
+            && (transfers.was_stale || self.kept.standing.stale.is_none())
+        {
             transfers.outflow = Some(Outflow { to: to.into(), slots, next: Some(0), piece: None, sent: Vec::new() });
         }
     }
@@ -254,12 +281,12 @@ impl Rule {
         }
         let next = (end < marks.end()).then_some(end);
         if next.is_none() {
-            let narrow = |record: &Unseen| {
-                let slots = record.slots.as_ref().map_or_else(|| slots.clone(), |own| own & slots);
-                (!slots.is_empty()).then(|| Unseen { slots: Some(slots), ..record.clone() })
-            };
-            Entry::Unseen(self.kept.unseen.iter().filter_map(narrow).collect()).append_to(&mut entries);
+            Entry::Unseen(self.unseen_of(slots).collect()).append_to(&mut entries);
             Entry::Forgotten(Box::new(self.kept.forgotten.clone())).append_to(&mut entries);
+            if self.transfers.was_stale {
+                Entry::Standing(Standing { lineage: 0, stale: Some(Staleness::SlotOfStaleNode) })
+                    .append_to(&mut entries);
+            }
         } else if ids.is_empty() {
             return (None, next);
         }
@@ -267,8 +294,16 @@ impl Rule {
         (Some(Piece { number, note: Note::Marks(number, slots.clone(), &entries).to_bytes(), ids, resend_at: 0 }), next)
     }
 
+    /// The skips that are due to counters without a mark in these slots.
+    pub(super) fn unseen_of(&self, slots: &Slots) -> impl Iterator<Item = Unseen> {
+        self.kept.unseen.iter().filter_map(move |record| {
+            let slots = record.slots.as_ref().map_or_else(|| slots.clone(), |own| own & slots);
+            (!slots.is_empty()).then(|| Unseen { slots: Some(slots), ..record.clone() })
+        })
+    }
+
     /// Takes in a piece, which may come twice, or after this server has given up waiting for it.
-    fn merge(&mut self, entries: &[u8], skipped: i64, now: Now) -> Result<Batch, Unreadable> {
+    fn merge(&mut self, entries: &[u8], now: Now) -> Result<Batch, Unreadable> {
         let (date, mut older) = (self.date(now), 0);
         for entry in Entry::read_all(entries) {
             match entry? {
@@ -276,8 +311,16 @@ impl Rule {
                 Entry::Age(age) => older = i64::from(date.age) - i64::from(age) + 1,
                 Entry::Mark(record) => {
                     let mut mark = Mark { life: record.life.moved(older), ..self.kept.mark_from(&record) };
-                    mark.skip_to(mark.shape.after(mark.floor(), skipped), now.wall);
+                    let slot = slot::of(record.name().key).into();
+                    self.kept.owed.iter().filter(|it| it.slots.contains(slot)).for_each(|it| make_skip(it, &mut mark));
                     let own = self.kept.marks.find(record.name().id).map(|index| &self.kept.marks[index]);
+                    // A mark that comes after its slot is served must not hide the skips that its counter was due.
+                    if own.is_none() && self.has_slot(slot) {
+                        mark.skip_to(
+                            mark.shape.after(mark.floor(), unseen::skipped_in(&self.kept.unseen, slot)),
+                            now.wall,
+                        );
+                    }
                     if let Some(own) = own.filter(|own| !own.life.has_lapsed(None, date)) {
                         let life = own.life.longer(mark.life);
                         if own.floor() >= mark.floor() && own.life.is_running(date) {
@@ -300,9 +343,20 @@ impl Rule {
                     forgotten.merge(&self.kept.forgotten);
                     self.publish(Entry::Forgotten(forgotten));
                 }
+                Entry::Standing(Standing { stale: Some(why), .. }) => {
+                    self.publish(Entry::Standing(Standing { stale: Some(why), ..self.kept.standing }));
+                }
                 _ => {}
             }
         }
         Ok(self.publish_age(now))
+    }
+}
+
+/// A mark that comes from another server of the same shard has made the skip already.
+fn make_skip(owed: &Owed, mark: &mut Mark) {
+    let after = |value| mark.shape.after(value, owed.numbers.try_into().unwrap_or(i64::MAX));
+    if !mark.skip.is_some_and(|skip| i64::from(skip.at.get()) == owed.at && skip.to >= after(mark.last)) {
+        mark.skip_to(after(mark.floor()), Time::at_second(owed.at));
     }
 }

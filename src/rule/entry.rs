@@ -33,8 +33,11 @@ pub enum Entry<'a> {
     Roll(Roll),
     /// Only in the ledger.
     Role(Role),
+    /// Only in the ledger: this server has begun to send, or to receive, the export with this id.
+    Exported(u64),
+    Owed(Option<Owed>),
     /// Only to replicas, as are the rest. All that the primary holds lies between this and `ExportEnds`.
-    ExportBegins,
+    ExportBegins(u64),
     ExportEnds,
     /// The replicas that have all marks are now waited for.
     Welcome,
@@ -72,6 +75,7 @@ pub enum Staleness {
     DataWithoutLedger,
     PromotedEarly,
     RestartedReplica,
+    SlotOfStaleNode,
 }
 
 impl Staleness {
@@ -81,6 +85,7 @@ impl Staleness {
             Self::DataWithoutLedger => "it loaded data that seqno has served, without the ledger that belongs to it",
             Self::PromotedEarly => "it was promoted before it had caught up with its primary",
             Self::RestartedReplica => "it stopped as a replica and started as a primary",
+            Self::SlotOfStaleNode => "it has taken the last slots of a node that was stale",
         };
         Code::Stale.because(format!(
             "this server may have missed numbers, as {why}: make it a replica of one that has them, \
@@ -97,6 +102,15 @@ pub enum Role {
     Replica,
     /// Of a primary that has sent nothing, or only the marks of version 1.
     PlainReplica,
+}
+
+/// A `SEQNO.SKIP` that ran while slots had come and their marks had not.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Owed {
+    pub slots: Slots,
+    pub numbers: u64,
+    /// In Unix seconds.
+    pub at: i64,
 }
 
 /// A host and a port, as `INFO replication` shows them.

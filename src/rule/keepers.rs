@@ -60,6 +60,7 @@ impl Rule {
         if from.is_none() {
             self.kept.write_facts(&mut piece);
             Entry::Role(self.kept.role).append_to(&mut piece);
+            self.kept.exports.iter().for_each(|&id| Entry::Exported(id).append_to(&mut piece));
         }
         let next = self.kept.write_marks(from.unwrap_or(0), &mut piece);
         (piece, next)
@@ -117,7 +118,10 @@ impl Rule {
         if need == Need::Welcome && self.kept.marks.bytes() > PIECE_BYTES as u64 {
             self.tenure.welcome_after = Some(batch);
         } else {
-            self.tenure.export = Some(Export { next: Some(0), confirmed_to: 0, batch, has_begun: false });
+            self.last_export_id = self.last_export_id.wrapping_add(1);
+            let id = self.last_export_id;
+            self.publish(Entry::Exported(id));
+            self.tenure.export = Some(Export { id, next: Some(0), confirmed_to: 0, batch, has_begun: false });
         }
     }
 
@@ -190,7 +194,11 @@ impl Rule {
             let replicas = self.tenure.roster.addresses().cloned().collect();
             self.publish_roll(Roll { replicas, ..self.kept.roll.clone() });
         }
-        let by_replicas = if self.waits_for_replicas() { self.tenure.roster.confirmed() } else { Batch::MAX };
+        let by_replicas = match () {
+            () if self.waits_for_replicas() => self.tenure.roster.confirmed(),
+            () if self.journal.sent < self.tenure.operator_batch => self.journal.sent,
+            () => Batch::MAX,
+        };
         self.journal.confirmed = self.journal.confirmed.max(self.journal.on_disk.min(by_replicas));
         self.tenure.blanket.note_confirmed(self.journal.confirmed, self.clock.read(now));
         self.review_window();
@@ -207,14 +215,14 @@ impl Rule {
         if !self.is_piece_due() {
             return piece;
         }
-        let Some(Export { next: Some(from), has_begun, .. }) = self.tenure.export.take() else { return piece };
+        let Some(Export { id, next: Some(from), has_begun, .. }) = self.tenure.export.take() else { return piece };
         if self.tenure.roster.is_empty() {
             return piece;
         }
         let batch = self.publish_age(now);
         self.journal.await_batch(batch);
         if !has_begun {
-            Entry::ExportBegins.append_to(&mut piece);
+            Entry::ExportBegins(id).append_to(&mut piece);
             self.kept.write_facts(&mut piece);
         }
         let next = self.kept.write_marks(from, &mut piece);
@@ -222,7 +230,7 @@ impl Rule {
             Entry::ExportEnds.append_to(&mut piece);
             Entry::Welcome.append_to(&mut piece);
         }
-        self.tenure.export = Some(Export { next, confirmed_to: from, batch, has_begun: true });
+        self.tenure.export = Some(Export { id, next, confirmed_to: from, batch, has_begun: true });
         piece
     }
 

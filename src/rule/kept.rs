@@ -2,7 +2,7 @@
 //! ledger, since a keeper decides nothing by itself.
 
 use super::clock::Date;
-use super::entry::{Entry, Record, Role, Roll, Standing};
+use super::entry::{Entry, Owed, Record, Role, Roll, Standing};
 use super::forgotten::Forgotten;
 use super::mark::{Batch, Mark, Skip};
 use super::pace::Pace;
@@ -14,6 +14,7 @@ use crate::serial::counter::UNUSED;
 
 /// About how many bytes of marks go into one piece of a snapshot, an export or a handover.
 pub const PIECE_BYTES: usize = 128 << 10;
+const MOST_EXPORTS: usize = 1024;
 
 pub struct Kept {
     pub marks: Table,
@@ -26,6 +27,9 @@ pub struct Kept {
     pub standing: Standing,
     pub roll: Roll,
     pub role: Role,
+    /// The ids of the last exports, oldest first.
+    pub exports: Vec<u64>,
+    pub owed: Option<Owed>,
 }
 
 impl Kept {
@@ -40,6 +44,8 @@ impl Kept {
             standing: Standing::default(),
             roll: Roll::default(),
             role: Role::default(),
+            exports: Vec::new(),
+            owed: None,
         }
     }
 
@@ -66,7 +72,12 @@ impl Kept {
             Entry::Standing(standing) => self.standing = standing,
             Entry::Roll(roll) => self.roll = roll,
             Entry::Role(role) => self.role = role,
-            Entry::ExportBegins | Entry::ExportEnds | Entry::Welcome | Entry::Restarted => {}
+            Entry::Exported(id) => {
+                self.exports.drain(..self.exports.len().saturating_sub(MOST_EXPORTS - 1));
+                self.exports.push(id);
+            }
+            Entry::Owed(owed) => self.owed = owed,
+            Entry::ExportBegins(_) | Entry::ExportEnds | Entry::Welcome | Entry::Restarted => {}
         }
     }
 
@@ -113,7 +124,7 @@ impl Kept {
         unseen::add(&mut self.unseen, record);
     }
 
-    /// Appends the entries for all but the marks and the role.
+    /// Appends the entries for all but the marks and what only the ledger holds.
     pub fn write_facts(&self, bytes: &mut Vec<u8>) {
         let facts = [
             Entry::Age(self.age),
@@ -121,6 +132,7 @@ impl Kept {
             Entry::Unseen(self.unseen.clone()),
             Entry::Forgotten(Box::new(self.forgotten.clone())),
             Entry::Slots(self.slots.clone()),
+            Entry::Owed(self.owed.clone()),
             Entry::Standing(self.standing),
             Entry::Roll(self.roll.clone()),
         ];

@@ -23,7 +23,7 @@ impl Rule {
         }
         self.check_keepers(call.now)?;
         let batch = self.raise(call, found, last, expiry)?;
-        Ok(self.journal.await_batch(batch))
+        Ok(self.await_change(batch))
     }
 
     fn life_after(&self, call: &Call, found: &Found, expiry: Option<i64>) -> Life {
@@ -81,7 +81,7 @@ impl Rule {
         let kept_for = if call.period.is_some() { 0 } else { margin(Unit::Day) * 1000 };
         let fresh = Found::key_alone(found.index, None);
         let batch = self.raise(call, &fresh, UNUSED, Some(call.now.wall.millisecond() + kept_for))?;
-        Ok(self.journal.await_batch(batch))
+        Ok(self.await_change(batch))
     }
 
     /// Forgets every mark.
@@ -110,13 +110,18 @@ impl Rule {
             // Keepers skip from the last value that they were sent.
             self.give_back_reserves();
             self.publish(Entry::Skip(numbers, now.wall.second(), self.date(now).age));
-            self.skip_in_awaited_slots(numbers);
+            self.skip_in_awaited_slots(numbers, now);
         }
         Ok(self.end_staleness())
     }
 
     fn end_staleness(&mut self) -> Option<Batch> {
         let batch = self.publish(Entry::Standing(Standing { stale: None, ..self.kept.standing }));
+        self.await_change(batch)
+    }
+
+    fn await_change(&mut self, batch: Batch) -> Option<Batch> {
+        self.tenure.operator_batch = batch;
         self.journal.await_batch(batch)
     }
 }

@@ -3,13 +3,14 @@
 use super::calls::{Call, Found};
 use super::clock::Now;
 use super::entry::{Entry, Role, Roll, Staleness, Standing, Unreadable};
+use super::kept::Kept;
 use super::life::Life;
-use super::mark::Shape;
+use super::mark::{Batch, Shape};
 use super::pace::Pace;
 use super::roster::Roster;
 use super::state::{Limits, Progress, Rule, Tenure};
 use super::table::Name;
-use super::v1;
+use super::{unseen, v1};
 
 /// How the last primary left.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,8 +42,9 @@ impl Rule {
     }
 
     /// Begins to serve. `markers` are the values of the marker keys in the data that the server has loaded, and
-    /// `random` names a ledger that has no lineage yet.
+    /// `random` names its exports, and a ledger that has no lineage yet.
     pub fn start(&mut self, is_replica: bool, markers: &[u64], random: u64, now: Now) {
+        self.last_export_id = random;
         let mut standing = self.kept.standing;
         // Marker keys move with their slots, so a node's own may be missing, but then its ledger names slots.
         let has_had_slots = self.kept.slots.as_ref().is_some_and(|slots| !slots.is_empty());
@@ -51,7 +53,9 @@ impl Rule {
         } else if standing.lineage == 0 {
             standing.lineage = random.max(1);
         }
-        if !is_replica && self.kept.role == Role::Replica {
+        let has_followed =
+            self.kept.role == Role::Replica || self.kept.role == Role::PlainReplica && !markers.is_empty();
+        if !is_replica && has_followed {
             standing.stale = Some(Staleness::RestartedReplica);
         }
         self.publish(Entry::Standing(standing));
@@ -110,7 +114,7 @@ impl Rule {
     pub fn demote(&mut self) {
         self.has_heard_primary = false;
         if !self.is_replica() {
-            self.transfers.leave_all(self.kept.slots.as_ref());
+            self.transfers.leave_all(self.kept.slots.as_ref(), self.kept.standing.stale.is_some());
         }
         self.progress = Some(match self.progress {
             None if self.kept.standing.stale.is_some() => Progress::Lacking,
@@ -145,53 +149,79 @@ impl Rule {
     }
 
     /// Takes in a primary's message. A replica that cannot read it is no longer caught up.
-    pub fn receive(&mut self, message: &[u8], now: Now) -> Result<(), Unreadable> {
+    ///
+    /// Answers a batch that has to be on disk before the server reads on, and so acknowledges, if there is one. It
+    /// holds what would tell the replica after a power cut that it has missed numbers.
+    pub fn receive(&mut self, message: &[u8], now: Now) -> Result<Option<Batch>, Unreadable> {
         // A primary that imports a slot obeys the source's stream too, but must keep its own marks.
-        let Some(mut progress) = self.progress else { return Ok(()) };
+        if !self.is_replica() {
+            return Ok(None);
+        }
+        let signs = |kept: &Kept| (kept.role, kept.exports.last().copied());
+        let before = signs(&self.kept);
         self.publish_role(Role::Replica);
         self.has_heard_primary = true;
-        let outcome = Entry::read_all(message).try_for_each(|entry| {
-            let entry = entry?;
-            match entry {
-                Entry::ExportBegins => self.exported = Some(Default::default()),
-                Entry::ExportEnds => self.drop_unexported(),
-                _ => {}
+        let outcome = Entry::read_all(message).try_for_each(|entry| entry.map(|entry| self.take_in(entry, now)));
+        outcome.inspect_err(|_| self.begin_full_sync())?;
+        Ok((before != signs(&self.kept)).then_some(self.journal.open))
+    }
+
+    fn take_in(&mut self, entry: Entry, now: Now) {
+        match entry {
+            // A server that restarts from a snapshot reads the stream again from there. Its primary has since relied
+            // on more than such an export holds.
+            Entry::ExportBegins(id) if self.kept.exports.contains(&id) => self.begin_full_sync(),
+            Entry::ExportBegins(id) => {
+                self.publish(Entry::Exported(id));
+                self.exported = Some(Default::default());
+                self.advance(Progress::Lacking, Progress::Receiving);
             }
-            match (entry, progress) {
-                (Entry::ExportBegins, Progress::Lacking) => progress = Progress::Receiving,
-                (Entry::ExportEnds, Progress::Receiving) => progress = Progress::Complete,
-                (Entry::Welcome, Progress::Complete) => progress = Progress::CaughtUp,
-                (Entry::Restarted, Progress::Complete) => progress = Progress::Lacking,
-                (Entry::ExportBegins | Entry::ExportEnds | Entry::Welcome | Entry::Restarted | Entry::Role(_), _) => {}
-                (entry, _) => {
-                    match &entry {
-                        Entry::Age(age) => self.set_age(*age, now),
-                        Entry::Slots(Some(slots)) => self.transfers.leaving -= slots,
-                        _ => {}
-                    }
-                    let id = if let (Entry::Mark(record), Some(_)) = (&entry, &self.exported) {
-                        Some(record.name().id)
-                    } else {
-                        None
-                    };
-                    self.publish(entry);
-                    if let Some((exported, id)) = self.exported.as_mut().zip(id) {
-                        exported.extend(self.kept.marks.find(id));
-                    }
+            Entry::ExportEnds => {
+                self.drop_unexported();
+                self.advance(Progress::Receiving, Progress::Complete);
+            }
+            Entry::Welcome => self.advance(Progress::Complete, Progress::CaughtUp),
+            Entry::Restarted => self.advance(Progress::Complete, Progress::Lacking),
+            Entry::Role(_) | Entry::Exported(_) => {}
+            Entry::Mark(record) => {
+                self.publish(entry);
+                if let Some(exported) = &mut self.exported {
+                    exported.extend(self.kept.marks.find(record.name().id));
                 }
             }
-            Ok(())
-        });
-        self.progress = Some(progress);
-        outcome.inspect_err(|_| self.begin_full_sync())
+            Entry::Age(age) => {
+                self.move_leaving_marks(i64::from(age) - i64::from(self.date(now).age));
+                self.set_age(age, now);
+                self.publish(entry);
+            }
+            Entry::Slots(Some(ref slots)) => {
+                self.transfers.leaving -= slots;
+                self.publish(entry);
+            }
+            // What is due to the slots that this server has yet to hand over stays.
+            Entry::Unseen(mut records) => {
+                self.unseen_of(&self.transfers.leaving).for_each(|record| unseen::merge(&mut records, record));
+                self.publish(Entry::Unseen(records));
+            }
+            Entry::Forgotten(mut forgotten) if !self.transfers.leaving.is_empty() => {
+                forgotten.merge(&self.kept.forgotten);
+                self.publish(Entry::Forgotten(forgotten));
+            }
+            _ => _ = self.publish(entry),
+        }
+    }
+
+    fn advance(&mut self, from: Progress, to: Progress) {
+        if self.progress == Some(from) {
+            self.progress = Some(to);
+        }
     }
 
     /// A mark that the primary lacks would hide any skip that is due to its counter. Those of a slot that is still
     /// to be handed over stay.
     fn drop_unexported(&mut self) {
         let (Some(exported), marks) = (self.exported.take(), &self.kept.marks) else { return };
-        let is_leaving = |index| marks.slot(index).is_some_and(|slot| self.transfers.leaving.contains(slot));
-        let extra = marks.indexes(0..u32::MAX).filter(|&index| !exported.contains(index) && !is_leaving(index));
+        let extra = marks.indexes(0..u32::MAX).filter(|&index| !exported.contains(index) && !self.is_leaving(index));
         for id in extra.map(|index| marks.name(index).id).collect::<Vec<_>>() {
             self.publish(Entry::Drop(id));
         }

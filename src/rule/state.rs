@@ -41,6 +41,7 @@ pub enum Progress {
 
 /// All marks on their way to replicas that lack them, one piece at a time.
 pub struct Export {
+    pub id: u64,
     /// The index at which the next piece starts, if one is left.
     pub next: Option<u32>,
     /// The replicas have confirmed the marks below this index.
@@ -70,6 +71,9 @@ pub struct Tenure {
     pub busy: VecDeque<Busy>,
     /// The window, in microseconds, for which the present reserves were earned.
     pub window: i64,
+    /// The last batch with an operator's change. It counts only once it is in the stream, since a planned failover
+    /// can go to a replica that is not on the roster, which would have only the keys.
+    pub operator_batch: Batch,
     /// The batch that tells the keepers of this tenure.
     pub first_batch: Batch,
 }
@@ -85,6 +89,8 @@ pub struct Rule {
     pub(super) has_heard_primary: bool,
     /// On a replica, the indexes of the marks that have come since the present export began.
     pub(super) exported: Option<RoaringBitmap>,
+    /// Random at each start.
+    pub(super) last_export_id: u64,
     pub(super) tenure: Tenure,
     pub(super) transfers: Transfers,
     pub(super) clock: RunningClock,
@@ -108,6 +114,7 @@ impl Rule {
             progress: Some(Progress::Lacking),
             has_heard_primary: false,
             exported: None,
+            last_export_id: 0,
             tenure: Tenure::default(),
             transfers: Transfers::default(),
             clock: RunningClock::new(now),

@@ -40,8 +40,6 @@ pub struct Intake {
     pub unanswered: Vec<Node>,
     /// The running time at which nodes that say nothing are taken to have nothing.
     pub gives_up_at: i64,
-    /// The numbers that `SEQNO.SKIP` has asked of the marks that are yet to come.
-    pub skipped: i64,
 }
 
 /// Slots whose marks are being sent.
@@ -68,6 +66,8 @@ pub struct Transfers {
     pub view: View,
     /// Slots that have gone, and whose marks may still be here.
     pub leaving: Slots,
+    /// On a replica, which cannot run `SEQNO.SKIP`: whether it left those as a stale primary.
+    pub was_stale: bool,
     pub intakes: Vec<Intake>,
     pub outflow: Option<Outflow>,
     /// Each `Got` to send once its batch is confirmed.
@@ -86,10 +86,10 @@ impl Note<'_> {
 
 impl Transfers {
     /// A primary that loses its last slot becomes a replica at once, and still has to hand the marks over.
-    pub fn leave_all(&mut self, kept: Option<&Slots>) {
+    pub fn leave_all(&mut self, kept: Option<&Slots>, was_stale: bool) {
         let mut leaving = std::mem::take(&mut self.leaving);
         kept.into_iter().chain(self.intakes.iter().map(|intake| &intake.slots)).for_each(|slots| leaving |= slots);
-        *self = Self { leaving, last_number: self.last_number, ..Self::default() };
+        *self = Self { leaving, was_stale, last_number: self.last_number, ..Self::default() };
     }
 
     /// Starts from the wall clock, so that an answer from before a restart is not taken for a new one.

@@ -58,13 +58,16 @@ impl Unseen {
         Self { age: clamp(i64::from(self.age) + older), ..self }
     }
 
+    fn has(&self, slot: u32) -> bool {
+        self.slots.as_ref().is_none_or(|slots| slots.contains(slot))
+    }
+
     fn applies_to(&self, counter: &Stranger, date: Date) -> bool {
-        let is_here = self.slots.as_ref().zip(counter.slot).is_none_or(|(slots, slot)| slots.contains(slot));
         let may_be_running = |ttl: i64| {
             date.wall.second() <= self.span.until.max(self.at).saturating_add(ttl)
                 || i64::from(date.age) <= i64::from(self.age) + ttl
         };
-        is_here
+        counter.slot.is_none_or(|slot| self.has(slot))
             && match (self.cause, counter.period) {
                 // A key from before the skip has expired once its ttl has passed.
                 (Cause::Operator(_), None) if counter.ttl.is_some_and(|ttl| !may_be_running(ttl)) => false,
@@ -92,23 +95,35 @@ pub fn skip_due<'a>(records: impl Iterator<Item = &'a Unseen>, counter: &Strange
     (value > reached).then(|| (value, Time(at.saturating_mul(1_000_000))))
 }
 
+/// The numbers of each `SEQNO.SKIP` that applied to a slot.
+pub fn skipped_in(records: &[Unseen], slot: u32) -> i64 {
+    records.iter().filter(|record| record.has(slot)).fold(0, |sum: i64, record| match record.cause {
+        Cause::Operator(numbers) => sum.saturating_add_unsigned(numbers),
+        Cause::Blanket => sum,
+    })
+}
+
 /// Takes in a record that came with some slots, and that may have come before with others.
 pub fn merge(records: &mut Vec<Unseen>, new: Unseen) {
     match records.iter_mut().find(|record| (record.cause, record.span, record.at) == (new.cause, new.span, new.at)) {
         Some(record) => record.slots = record.slots.take().zip(new.slots).map(|(own, new)| own | new),
-        None => add(records, new),
+        None => push(records, new),
     }
 }
 
 pub fn add(records: &mut Vec<Unseen>, mut new: Unseen) {
     // Two skips in one second become one, which `merge` can tell from either.
     if let Cause::Operator(sum) = &mut new.cause
-        && let Some(&Unseen { cause: Cause::Operator(more), at, ref slots, .. }) = records.last()
-        && (at, slots) == (new.at, &new.slots)
+        && let Some(&Unseen { cause: Cause::Operator(more), at, .. }) = records.last()
+        && at == new.at
     {
         *sum = sum.saturating_add(more);
-        records.pop();
+        new.slots = records.pop().and_then(|last| last.slots).zip(new.slots).map(|(last, new)| last | new);
     }
+    push(records, new);
+}
+
+fn push(records: &mut Vec<Unseen>, new: Unseen) {
     records.push(new);
     if records.len() > MOST_RECORDS {
         let is_blanket = |at: usize| records[at].cause == Cause::Blanket;

@@ -10,7 +10,7 @@ const HELLO_LASTS: i64 = 5 * SECOND;
 /// When a network heals, hellos from the time of the cut arrive all at once. A Sentinel counts once it has been heard
 /// for this long without a break.
 const STEADILY: i64 = 6 * SECOND;
-/// A hello from earlier in a replica's silence says too little, as the replica may have been promoted since.
+/// A hello or a pong from earlier in a replica's silence says too little, as the replica may have been promoted since.
 const LATE_IN_SILENCE: i64 = 13 * SECOND;
 /// More would be no Sentinels but a client that publishes on their channel.
 const MOST_SENTINELS: usize = 256;
@@ -42,6 +42,8 @@ struct Hello {
 
 struct Cluster {
     node_timeout: i64,
+    /// Most primaries have answered since this time.
+    answered_since: i64,
     in_touch_since: Option<i64>,
 }
 
@@ -66,10 +68,13 @@ impl Witnesses {
         }
     }
 
-    /// `is_in_touch` tells whether most primaries have lately answered this node.
-    pub fn hear_cluster(&mut self, node_timeout: i64, is_in_touch: bool, running: i64) {
+    /// Most primaries have answered this node within the last `unheard_for`.
+    pub fn hear_cluster(&mut self, node_timeout: i64, unheard_for: i64, running: i64) {
+        // A node pings each other one at least twice within the timeout.
+        let is_in_touch = unheard_for <= node_timeout / 4 * 3 + SECOND;
         let since = self.cluster.as_ref().and_then(|cluster| cluster.in_touch_since).unwrap_or(running);
-        self.cluster = Some(Cluster { node_timeout, in_touch_since: is_in_touch.then_some(since) });
+        let (answered_since, in_touch_since) = (running.saturating_sub(unheard_for), is_in_touch.then_some(since));
+        self.cluster = Some(Cluster { node_timeout, answered_since, in_touch_since });
     }
 
     /// After a freeze, what was heard before it says nothing.
@@ -114,6 +119,7 @@ impl Witnesses {
     pub fn vouch(&self, roll: &Roll, silence: i64, running: i64) -> bool {
         if let Some(cluster) = &self.cluster {
             return silence > cluster.node_timeout + SECOND
+                && cluster.answered_since > running - silence + LATE_IN_SILENCE
                 && cluster.in_touch_since.is_some_and(|since| running - since > CLUSTER_SETTLING);
         }
         let is_another =

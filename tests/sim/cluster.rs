@@ -44,6 +44,10 @@ impl Server {
                 && (self.ticks - gossip.heard_at_tick) * TICK < SERVES_CUT_OFF
     }
 
+    pub fn owns(&self, tag: usize, env: &Env) -> bool {
+        env.setup != Setup::Cluster || self.gossip.owners[tag] == self.id
+    }
+
     /// Whether the module would serve the slot of a tag.
     pub fn has_slot(&self, tag: usize, env: &Env) -> bool {
         let (name, rule) = (Name::new(0, TAGS[tag].as_bytes()), &self.process.rule);
@@ -68,10 +72,14 @@ impl Server {
     }
 
     pub fn survey_cluster(&mut self, env: &Env) {
+        // Outside a cluster, or before it has been formed.
+        if self.gossip.nodes.is_empty() {
+            return;
+        }
         if self.process.rule.has_roster() {
-            let is_in_touch =
-                self.gossip.heard_at > self.process.started_at.max(env.time - NODE_TIMEOUT / 4 * 3 - SECOND);
-            self.process.rule.hear_cluster(NODE_TIMEOUT, is_in_touch, self.now(env));
+            let has_heard = self.gossip.heard_at > self.process.started_at;
+            let unheard_for = if has_heard { env.time - self.gossip.heard_at } else { i64::MAX };
+            self.process.rule.hear_cluster(NODE_TIMEOUT, unheard_for, self.now(env));
         }
         self.see_cluster(env);
     }
@@ -150,7 +158,7 @@ impl World {
         old.gossip.is_migrated[tag] = true;
         self.slot_shards[tag] = to;
         self.tell_of_cluster(ids[1]);
-        self.note_slot_move(tag, ids[0]);
+        self.note_slot_move(tag, ids);
         self.env.last_server = self.env.dice.pick(&ids);
         // A primary that has lost its last slot follows the one that took it.
         if is_last {

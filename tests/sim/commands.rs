@@ -72,7 +72,8 @@ impl Server {
                     expiry: counter.series.ttl.expiry(now.wall, call.period, expiry),
                 };
                 let wait = self.process.rule.seed(&call, &found, key.value, key.expiry)?;
-                let is_ahead_of_mark = wait.is_some() && self.process.rule.may_be_followed();
+                let is_ahead_of_mark =
+                    wait.is_some() && found.current <= key.value && self.process.rule.may_be_followed();
                 self.write(Write::Set { counter: index, key, is_ahead_of_mark, token: None });
                 env.saw(Sight::Seed);
                 let deed = env.seeded(index, value, self.standing.replaced_at);
@@ -90,13 +91,14 @@ impl Server {
                 (Deed::Other, wait)
             }
             Command::Skip(numbers) => {
+                self.survey_cluster(env);
                 let key_of = |name: Name| self.data.get(env.counters.named(name), now.wall).map(|key| key.value);
                 let has_all_marks = self.process.rule.staleness().is_none() && self.standing.replaced_at.is_none();
                 let wait = self.process.rule.skip(numbers, key_of, now)?;
                 env.saw(Sight::Skip);
                 self.recency.skips_to_send += 1;
                 // Marks on their way from one of its own replicas skip there, and again when they arrive.
-                let awaits_marks = (0..TAGS.len()).any(|tag| self.serves(tag, env) && !self.has_slot(tag, env));
+                let awaits_marks = (0..TAGS.len()).any(|tag| self.owns(tag, env) && !self.has_slot(tag, env));
                 env.allow_skip(numbers as i64 * (1 + i64::from(awaits_marks)), now.wall);
                 (if has_all_marks { env.skipped(numbers as i64) } else { Deed::Other }, wait)
             }

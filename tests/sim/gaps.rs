@@ -30,7 +30,10 @@ const BLANKET_LEASE: i64 = 6;
 pub struct Course {
     reach: i64,
     highest: i64,
+    /// Its first and last calls, but for those on a replaced primary, of which no successor hears.
+    first_used_at: Option<i64>,
     used_at: i64,
+    seeded_at: i64,
     /// A key without a mark is taken for one that has yet to make each skip.
     may_lack_mark: bool,
     /// For each call: when, how many numbers, and the last value.
@@ -46,6 +49,8 @@ pub struct Allowances {
     blankets: Vec<(i64, Span)>,
     /// For counters yet to be used: the numbers, the periods, and whether undated counters with a ttl count too.
     for_unseen: Vec<(i64, Span, bool)>,
+    /// When each `SEQNO.SKIP` ran, and its numbers.
+    skips: Vec<(i64, i64)>,
 }
 
 /// Up to which true time a server's memory, its disk and its stream have all that its primary decided.
@@ -107,8 +112,15 @@ impl Env {
             let shape = counter.series.shape;
             let highest = shape.start - shape.step;
             let reach = if numbers > 0 { highest.max(0) + numbers * shape.step } else { highest };
-            self.history.story(index).course =
-                Some(Course { reach, highest, used_at: self.time, may_lack_mark: false, calls: Vec::new() });
+            self.history.story(index).course = Some(Course {
+                reach,
+                highest,
+                first_used_at: None,
+                used_at: self.time,
+                seeded_at: i64::MIN,
+                may_lack_mark: false,
+                calls: Vec::new(),
+            });
         }
         self.history.story(index).course.as_mut().expect("it was just made")
     }
@@ -116,6 +128,11 @@ impl Env {
     pub fn note_reach(&mut self, counter: usize, value: i64) {
         let course = self.course(counter);
         (course.reach, course.highest) = (course.reach.max(value), course.highest.max(value));
+    }
+
+    pub fn note_seed(&mut self, counter: usize, value: i64) {
+        self.note_reach(counter, value);
+        self.course(counter).seeded_at = self.time;
     }
 
     pub fn check_gap(&mut self, take: &Take) {
@@ -128,7 +145,10 @@ impl Env {
         // A key can outlive its mark, through a false clock or an old snapshot.
         let kept_for = idle_limit.or(series.unit.and(Some(LEAST_KEPT)));
         course.may_lack_mark |= kept_for.is_some_and(|seconds| take.at - course.used_at >= (seconds - 3) * SECOND);
-        course.used_at = take.at;
+        if take.replaced_at.is_none() {
+            course.used_at = take.at;
+            course.first_used_at.get_or_insert(take.at);
+        }
         let reach = course.reach + if course.may_lack_mark || has_lost_marks { for_unseen * step } else { 0 };
         assert!(take.first - step <= reach, "a gap past {}: {take:?}, of {series:?}", course.reach);
         course.calls.push((take.at, (take.last - take.first) / step + 1, take.last));
@@ -136,6 +156,11 @@ impl Env {
             self.saw(Sight::Gap);
         }
         self.note_reach(take.counter, take.last);
+        // A replaced primary's marks can still be handed to a slot's new owner, which makes them skip.
+        let skips = self.history.allowances.skips.iter().filter(|skip| take.replaced_at.is_some_and(|at| at <= skip.0));
+        let skipped: i64 = skips.map(|skip| skip.1).sum();
+        let course = self.course(take.counter);
+        course.reach = course.reach.max(take.last + skipped * step);
     }
 
     fn raise_reaches(&mut self, reach: impl Fn(usize, &Counter, &Course) -> i64) {
@@ -147,6 +172,7 @@ impl Env {
     pub fn allow_skip(&mut self, numbers: i64, wall: Time) {
         self.raise_reaches(|_, counter, course| course.reach.max(0) + numbers * counter.series.shape.step);
         self.history.allowances.for_unseen.push((numbers, (wall.second(), wall.second()), false));
+        self.history.allowances.skips.push((self.time, numbers));
     }
 
     /// Lets the counters that `skip` pass over any reserve that they have had from `since` on.
@@ -164,7 +190,7 @@ impl Env {
         for story in &mut self.history.stories {
             let has_no_answer = story.highest.is_none();
             if let Some(course) = &mut story.course {
-                course.may_lack_mark |= has_no_answer || course.calls.first().is_none_or(|call| call.0 >= since);
+                course.may_lack_mark |= has_no_answer || course.first_used_at.is_none_or(|at| at >= since);
             }
         }
         let spans = self.history.allowances.blankets.iter().filter(|blanket| blanket.0 >= since).map(|it| it.1);
@@ -244,6 +270,10 @@ impl Server {
         let (since, wall) = (self.holds_marks_from(), self.now(env).wall);
         let has_lost_key =
             |counter, course: &Course| self.data.get(counter, wall).is_none_or(|key| key.value < course.highest);
+        // Of a seed that was in flight, only the key may have come.
+        for course in env.history.stories.iter_mut().flat_map(|story| &mut story.course) {
+            course.may_lack_mark |= course.seeded_at >= since;
+        }
         match handover {
             Handover::Planned if self.process.rule.staleness().is_none() && self.standing.has_heard_primary => {
                 env.allow_reserves(since, has_lost_key)

@@ -52,6 +52,7 @@ pub struct History {
     /// The takes with a token whose callers have had no answer.
     pub unanswered: Vec<usize>,
     pub last_takeover: i64,
+    pub last_stale_at: i64,
     pub flushes: Vec<i64>,
     /// By `SEQNO.FLUSH`, on a stale server, or with a slot.
     pub has_lost_marks: bool,
@@ -119,7 +120,7 @@ impl Env {
     }
 
     pub fn seeded(&mut self, counter: usize, last: i64, replaced_at: Option<i64>) -> Deed {
-        self.note_reach(counter, last);
+        self.note_seed(counter, last);
         self.history.story(counter).is_just_seeded = true;
         Deed::Seeded(self.raised(counter, last, replaced_at))
     }

@@ -55,6 +55,8 @@ pub struct Standing {
     pub has_lost_last_slot: bool,
     /// The batch that tells its ledger that it is a replica of a primary that issues numbers.
     pub role_batch: Option<Batch>,
+    /// The last batch that it should have had on disk before it read on, while its disk was in trouble.
+    unrecorded: Option<Batch>,
 }
 
 /// A slot whose new owner does not serve it yet.
@@ -62,6 +64,8 @@ pub struct Standing {
 pub struct Move {
     old_owners: Vec<usize>,
     rounds_away: i64,
+    /// The old owners that were not waited for. One that gets the slot back may never have known that it left.
+    passed_over: Vec<usize>,
 }
 
 impl Standing {
@@ -87,7 +91,9 @@ impl Standing {
     }
 
     pub fn note_full_sync(&mut self, marker: Option<u64>, next_batch: Batch) {
-        self.role_batch = self.role_batch.or(marker.and(Some(next_batch)));
+        if marker.is_some() && (!self.knows_of_numbers || self.role_batch.is_none()) {
+            self.role_batch = self.role_batch.max(Some(next_batch));
+        }
         self.knows_of_numbers = marker.is_some();
         self.disk_knows_of_numbers &= marker.is_some();
     }
@@ -136,6 +142,7 @@ impl Server {
     pub fn note_death(&mut self) {
         let has_missed_it = self.standing.role_batch.is_some_and(|batch| self.process.writer.confirmed() < batch);
         self.standing.role_batch = self.standing.role_batch.and(Some(has_missed_it.into()));
+        self.standing.unrecorded.take_if(|batch| *batch <= self.process.writer.confirmed());
         self.standing.last_marker = self.data.marker.or(self.standing.last_marker);
         self.mount.0.borrow_mut().is_deleted |= has_missed_it && self.is_primary();
     }
@@ -143,6 +150,7 @@ impl Server {
     pub fn note_start(&mut self) {
         let standing = &mut self.standing;
         standing.note_lacking();
+        standing.is_passed_over = standing.unrecorded.take().is_some() || standing.has_lost_ledger;
         standing.disk_knows_of_numbers &= !standing.has_lost_ledger;
         standing.knows_of_numbers = standing.disk_knows_of_numbers;
         (standing.heard_at_tick, standing.unwaited) = ([self.ticks; World::MOST_SERVERS], None);
@@ -175,7 +183,7 @@ impl Server {
 
 impl World {
     /// A welcome does not say whom it is for, so a replica that is not on the roster can take another's for its own.
-    pub fn note_message_received(&mut self, id: usize, from: usize, message: &[u8]) {
+    pub fn note_message_received(&mut self, id: usize, from: usize, message: &[u8], wait: Option<Batch>) {
         let is_waited_for = self.servers[from].standing.roll.contains(&address(id));
         let is_caught_up = self.servers[id].process.rule.figures(self.servers[id].now(&self.env)).is_caught_up;
         let Server { standing, process, .. } = &mut self.servers[id];
@@ -183,6 +191,9 @@ impl World {
             standing.role_batch = standing.role_batch.max(Some(process.writer.appended + 1));
         }
         standing.has_heard_primary = true;
+        if process.writer.is_ailing() {
+            standing.unrecorded = wait.or(standing.unrecorded);
+        }
         standing.may_lack_marks &= !is_caught_up;
         for entry in Entry::read_all(message).flatten() {
             match entry {
@@ -201,6 +212,9 @@ impl World {
         (new.standing.heard_at_tick, new.standing.unwaited) = ([new.ticks; World::MOST_SERVERS], None);
         new.standing.roll.clear();
         self.note_empty_roster(heir);
+        for pending in self.moves.iter_mut().filter(|pending| pending.old_owners.contains(&former)) {
+            pending.old_owners.push(heir);
+        }
     }
 
     /// After a promotion, or a start without the ledger. Replicas may still follow the server from an earlier time.
@@ -263,7 +277,10 @@ impl World {
         standing.disk_knows_of_numbers |= standing.is_settled();
     }
 
-    pub fn note_slot_move(&mut self, tag: usize, old_owner: usize) {
+    pub fn note_slot_move(&mut self, tag: usize, [old_owner, new_owner]: [usize; 2]) {
+        if self.moves[tag].passed_over.contains(&new_owner) {
+            self.env.let_begin_again(|_, counter| counter.series.tag == tag);
+        }
         self.moves[tag].old_owners.push(old_owner);
     }
 
@@ -279,12 +296,15 @@ impl World {
         let is_away = !pending.old_owners.iter().all(is_there) || owner.until.cut_off > env.time;
         pending.rounds_away = if is_away { pending.rounds_away + 1 } else { pending.rounds_away.max(1) - 1 };
         // One that has given up its last slot is a replica, and only its memory knows that it has marks to hand over.
-        let has_forgotten = |&old: &usize| !self.servers[old].is_up && self.servers[old].standing.has_lost_last_slot;
+        let has_forgotten = |&old: &usize| {
+            let old = &self.servers[old];
+            !old.is_up && (old.standing.has_lost_last_slot || old.mount.0.borrow().is_deleted)
+        };
         if pending.rounds_away >= OLD_OWNER_WAITED_FOR || pending.old_owners.iter().any(has_forgotten) {
             env.history.has_lost_marks = true;
             trace!(env, "slot {tag} may lose its marks");
             env.let_begin_again(|_, counter| counter.series.tag == tag);
-            *pending = Move::default();
+            *pending = Move { passed_over: std::mem::take(&mut pending.old_owners), ..Move::default() };
         } else if owner.is_primary() && owner.has_slot(tag, env) {
             env.saw(Sight::SlotServed);
             *pending = Move::default();
@@ -293,10 +313,12 @@ impl World {
 }
 
 impl Env {
-    /// Whether a token may be all that is left of a call which was in flight at a takeover, as its key was lost too.
+    /// Whether a token may be all that is left of a call which was in flight at a takeover, as its key was lost too,
+    /// or the server that took over was stale.
     pub fn has_outlived_its_keepers(&mut self, take: usize) -> bool {
         let take = self.history.takes[take];
-        take.at < self.history.last_takeover && take.at < self.history.story(take.counter).key_missed_at
+        take.at <= self.history.last_stale_at
+            || take.at < self.history.last_takeover && take.at < self.history.story(take.counter).key_missed_at
     }
 }
 

@@ -245,11 +245,13 @@ impl World {
                 Write::Marks(message) => {
                     let process = &mut self.servers[id].process;
                     process.upkeep.unsent.clear();
-                    process.rule.receive(message, now).expect("a message can be read");
+                    let wait = process.rule.receive(message, now).expect("a message can be read");
+                    self.note_message_received(id, from, message, wait);
+                    let process = &mut self.servers[id].process;
+                    wait.into_iter().for_each(|batch| _ = process.writer.wait_for(batch, &mut process.rule, now));
                     if process.rule.is_in_a_hurry() {
                         self.servers[id].call_soon(&mut self.env);
                     }
-                    self.note_message_received(id, from, message);
                 }
                 Write::GetAck => self.acknowledge(id, from, connection, offset),
                 _ => {}

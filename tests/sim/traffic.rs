@@ -177,8 +177,7 @@ impl World {
         self.fence_old_primaries(shard);
         self.env.history.has_lost_marks = true;
         self.servers[id].process.rule.limits.max_counters = u32::MAX;
-        // Its tokens may hold numbers that were never confirmed, and that another server has issued.
-        self.env.history.unanswered.clear();
+        self.env.history.last_stale_at = self.env.time;
         let (second, mut most) = (self.servers[id].now(&self.env).wall.second(), 0);
         for index in 0..self.env.counters.all.len() {
             let (counter, highest) = (&self.env.counters.all[index], self.env.history.story(index).highest);

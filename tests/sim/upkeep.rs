@@ -28,6 +28,7 @@ impl Server {
     pub fn start_module(&mut self, env: &mut Env) {
         let now = self.now(env);
         self.process.rule.start(self.follows.is_some(), self.data.marker.as_slice(), env.dice.id(), now);
+        self.survey_cluster(env);
         self.change_role(env);
         self.process.rule.greet_replica(now);
     }

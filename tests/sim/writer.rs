@@ -37,6 +37,10 @@ impl Writer {
         self.log.confirmed()
     }
 
+    pub fn is_ailing(&self) -> bool {
+        self.log.disk.0.borrow().ailment.is_some() || !self.log.is_sound()
+    }
+
     pub fn is_frozen(&self) -> bool {
         self.log.disk.0.borrow().ailment == Some(Ailment::Frozen)
     }
