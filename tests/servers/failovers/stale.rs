@@ -79,3 +79,25 @@ fn a_replica_promoted_while_it_waits_for_a_snapshot_is_stale() {
     shard.promote();
     assert_stale(&shard.primary, "SEQNO.NEXT A 3 -1");
 }
+
+#[test]
+fn a_replica_that_reads_an_old_export_again_after_a_restart_is_not_caught_up_by_it() {
+    let mut shard = pair("");
+    shard.primary.expect("SEQNO.NEXT A 3 -1 => A001");
+    shard.replicas[0].save();
+    // The replica that joins is sent all marks, in the stream that both read.
+    shard.primary.sibling("").replicating(&shard.primary).become_keeper(&shard.primary);
+    shard.replicas[0].catch_up(&shard.primary);
+    shard.replicas[0].kill();
+
+    shard.primary.expect("CLIENT PAUSE 60000 WRITE => OK");
+    let resumed = shard.primary.figure("sync_partial_ok");
+    shard.run_replica(0);
+    shard.replicas[0].catch_up(&shard.primary);
+    assert_eq!(
+        [shard.primary.figure("sync_partial_ok"), shard.replicas[0].figure("seqno_caught_up")],
+        [resumed + 1, 0]
+    );
+    shard.primary.expect("CLIENT UNPAUSE => OK");
+    shard.replicas[0].become_keeper(&shard.primary);
+}
