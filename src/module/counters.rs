@@ -90,9 +90,15 @@ impl Counters {
 
     #[inline(always)]
     pub(super) fn open_counter_key<'a>(&self, command: &Command<'a>) -> Result<CounterKey<'a>> {
-        // The wait for a mark that is not in the processor's cache overlaps the server's wait for the key.
-        self.keepers.rule.memory_for(command.plan.id).into_iter().for_each(prefetch);
+        // The waits for memory that is not in the processor's cache overlap the server's waits for the key.
+        let (rule, id) = (&self.keepers.rule, command.plan.id);
+        let prefetch_mark = || rule.mark_memory(id).into_iter().for_each(prefetch);
+        let bucket = rule.bucket_memory(id);
+        bucket.map_or_else(prefetch_mark, prefetch);
         let key = self.open_key(command, &command.plan.key)?;
+        if bucket.is_some() {
+            prefetch_mark();
+        }
         let stored = keyspace::read(&key, &command.plan.key)?;
         Ok(CounterKey { expiry: stored.and_then(|_| key.expiry()), key, stored })
     }

@@ -21,9 +21,14 @@ pub struct Usage {
 pub struct Reserved(pub(super) u32);
 
 impl Rule {
-    /// Memory that a call for this counter will read, for the caller to prefetch.
+    /// These two answer memory that a call for this counter will read, in that order, for the caller to prefetch.
     #[inline(always)]
-    pub fn memory_for(&self, id: Id) -> Option<&impl Sized> {
+    pub fn bucket_memory(&self, id: Id) -> Option<&impl Sized> {
+        self.kept.marks.distant_bucket(id)
+    }
+
+    #[inline(always)]
+    pub fn mark_memory(&self, id: Id) -> Option<&impl Sized> {
         self.kept.marks.guess(id)
     }
 

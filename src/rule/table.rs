@@ -12,6 +12,7 @@ use super::slot;
 /// With the allocator's padding for alignment, a chunk just fits in 128 KiB.
 pub const CHUNK: u32 = 1023;
 const SHARDS: usize = 256;
+const CHUNKS_IN_CACHE: usize = 32;
 
 /// Which counter a mark belongs to.
 #[derive(Clone, Copy)]
@@ -97,6 +98,14 @@ impl Table {
     pub fn find(&self, id: Id) -> Option<u32> {
         let (shard, hash) = place(id);
         self.index[shard].find(hash, |&index| row(&self.chunks, index).id == id).copied()
+    }
+
+    /// Where a search for this id starts, if the index is too large for the processor's cache.
+    #[inline(always)]
+    pub fn distant_bucket(&self, id: Id) -> Option<&u32> {
+        let (shard, hash) = place(id);
+        let index = Some(&self.index[shard]).filter(|_| self.chunks.len() > CHUNKS_IN_CACHE)?;
+        index.get_bucket(hash as usize & (index.num_buckets() - 1))
     }
 
     /// Where the mark with this id most likely is, without reading it. A small table stays in the cache anyway.
