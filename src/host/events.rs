@@ -28,7 +28,6 @@ pub enum Event<'a> {
     /// These two only for `Topic::Loading`.
     SyncLoadBegins,
     LoadEnded,
-    Flushed,
     /// A command, with its name, that is about to be run or refused. Only while there is a `Filter`.
     Command(Argv<'a>),
     /// A message from the node with this id.
@@ -62,7 +61,6 @@ pub fn subscribe<L: Listener>(context: &Context) {
         raw::REDISMODULE_EVENT_CRON_LOOP,
         raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
         raw::REDISMODULE_EVENT_REPLICA_CHANGE,
-        raw::REDISMODULE_EVENT_FLUSHDB,
         raw::REDISMODULE_EVENT_SHUTDOWN,
     ];
     ids.into_iter().for_each(|id| set_subscription::<L>(context, id, true));
@@ -150,7 +148,6 @@ unsafe extern "C" fn on<L: Listener>(
         (raw::REDISMODULE_EVENT_REPLICA_CHANGE, _) => Event::ReplicaOffline,
         (raw::REDISMODULE_EVENT_LOADING, raw::REDISMODULE_SUBEVENT_LOADING_REPL_START) => Event::SyncLoadBegins,
         (raw::REDISMODULE_EVENT_LOADING, raw::REDISMODULE_SUBEVENT_LOADING_ENDED) => Event::LoadEnded,
-        (raw::REDISMODULE_EVENT_FLUSHDB, raw::REDISMODULE_SUBEVENT_FLUSHDB_END) => Event::Flushed,
         (raw::REDISMODULE_EVENT_SHUTDOWN, _) => Event::Shutdown,
         _ => return,
     };

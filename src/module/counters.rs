@@ -227,6 +227,8 @@ impl Counters {
 
     #[cold]
     fn note_raise(&mut self, context: &Context, Counter { call, found, .. }: &Counter) {
+        // The marker key may have been lost too.
+        self.keepers.has_urgent_work = true;
         let stats = &mut self.keepers.stats;
         let (log, what) = match found.skip.filter(|_| found.current > found.last) {
             Some(skip) => {

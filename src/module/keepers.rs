@@ -20,8 +20,8 @@ pub struct Keepers {
     pub(super) replies: Replies,
     pub(super) clock: Clock,
     pub(super) stats: Stats,
-    /// Whether a command has sealed a batch, which has yet to go to the replicas.
-    pub(super) has_sealed: bool,
+    /// Whether a command has left work that should not wait for the next tick.
+    pub(super) has_urgent_work: bool,
 }
 
 impl Keepers {
@@ -38,7 +38,7 @@ impl Keepers {
         let before = self.clock.read(context);
         let is_written = self.disk.wait_for(batch, LONGEST_BLOCK, &mut self.rule, before);
         let now = self.clock.read(context);
-        self.has_sealed = true;
+        self.has_urgent_work = true;
         self.rule.note_on_disk(self.disk.confirmed(), now);
         if !is_written {
             return Err(self.rule.give_up_on(batch, now));

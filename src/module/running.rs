@@ -45,8 +45,14 @@ impl Module {
         let (name, counters) = (zone.name(now.wall.second()), rule.figures(now).counters);
         let name = Quoted(name.as_bytes());
         context.log(Level::Notice, &format!("time zone {name}; ledger {place}, with {counters} counters"));
-        let keepers =
-            Keepers { rule, disk, clock, replies: Default::default(), stats: Default::default(), has_sealed: false };
+        let keepers = Keepers {
+            rule,
+            disk,
+            clock,
+            replies: Default::default(),
+            stats: Default::default(),
+            has_urgent_work: false,
+        };
         let (plan, upkeep) = (Plan::new(context.is_cluster(), zone.clone()), Upkeep::new::<Self>(context));
         let module = Self { counters: Counters::new(keepers), plan, printed: Vec::new(), upkeep, zone };
         *MODULE.borrow(context).expect("nothing else runs during a load") = Some(module);
@@ -81,7 +87,7 @@ impl Module {
                 hide_secret(context, argv);
             }
             let keepers = &mut module.counters.keepers;
-            if std::mem::take(&mut keepers.has_sealed) || keepers.rule.is_in_a_hurry() {
+            if std::mem::take(&mut keepers.has_urgent_work) || keepers.rule.is_in_a_hurry() {
                 module.upkeep.call_soon::<Self>(context);
             }
             outcome.inspect_err(|error| keepers.stats.count_refusal(error.code))

@@ -7,7 +7,9 @@ const CHANNEL: &[u8] = b"__sentinel__:hello";
 
 /// Asks for the subscribers only if some channel has any, since the question shows in `MONITOR`.
 pub fn count(context: &Context) -> u32 {
-    let has_channels = context.info(c"stats").number("pubsub_channels") != Some(0);
+    // Older servers have only the figure in the longer section.
+    let listeners = context.info(c"clients").number("pubsub_clients");
+    let has_channels = listeners.or_else(|| context.info(c"stats").number("pubsub_channels")) != Some(0);
     let count = has_channels.then(|| context.ask(c"PUBSUB", &[b"NUMSUB", CHANNEL])).flatten();
     count.and_then(|count| count.parse().ok()).unwrap_or(0)
 }

@@ -159,7 +159,7 @@ impl Upkeep {
                 rule.stop(now);
                 return keepers.disk.close(context, rule, now);
             }
-            Event::LoadEnded | Event::Flushed | Event::Command(_) => {}
+            Event::LoadEnded | Event::Command(_) => {}
         }
         keepers.release(now);
         let is_routine = matches!(event, Event::Woken | Event::BeforeSleep);
