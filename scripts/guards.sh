@@ -42,11 +42,11 @@ cargo test --locked --release --package seqno-sim --target-dir target --no-run 2
 simulator=$(sed -n 's/^ *Executable .*(\(.*\))$/\1/p' build.log)
 export RUST_BACKTRACE=0
 
-
 survivors=0
 for guard in ${GUARDS:-$(seq "$number")}; do
     title=$(printf '%s\n' "$guards" | sed -n "${guard}s/$tab.*//p")
-    if GUARD=$guard SEEDS=${SEEDS:-0..100000} "$simulator" >run.log 2>&1; then
+    case $title in *'from seed '*) first=${title##* } ;; *) first=0 ;; esac
+    if GUARD=$guard SEEDS=${SEEDS:-$first..$((first + 1000000))} "$simulator" >run.log 2>&1; then
         survivors=$((survivors + 1))
         echo "$guard SURVIVED $title"
     else

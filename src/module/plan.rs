@@ -81,8 +81,7 @@ impl Plan {
         self.series.prepare(&mut request)?;
         self.terms = request.terms;
         let Terms { sequence, exact, .. } = &self.terms;
-        let (start, step, limit, style) =
-            (sequence.start, sequence.step, sequence.limit(), self.series.style(&self.terms));
+        let (start, step, limit, style) = (sequence.start, sequence.step, sequence.limit(), self.series.style());
         self.shape = Shape { start, step, limit, style: Some(style), is_exact: *exact, ..self.shape };
         if self.terms.once.is_some() {
             self.fingerprint = request.fingerprint();

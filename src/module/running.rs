@@ -13,7 +13,7 @@ use crate::host::entry::Global;
 use crate::host::events::{self, Event, Listener};
 use crate::host::key::Access;
 use crate::host::{Argv, Context, Level, cluster};
-use crate::rule::{Limits, Rule};
+use crate::rule::{Limits, RECORD_BYTES, Rule};
 use crate::serial::calendar::Calendar;
 use crate::serial::counter::Ttl;
 use crate::serial::error::{Quoted, Result, invalid};
@@ -129,8 +129,8 @@ impl Module {
         let outcome = match version {
             _ if version == MARKS_VERSION.to_bytes() => keepers.rule.receive(message, now),
             action => {
-                // A call sends one mark, of less than this many bytes.
-                if message.len() > 100 {
+                // A call sends one mark. More are part of all marks, which the replica then has yet to get.
+                if message.len() > RECORD_BYTES {
                     self.upkeep.succession.note_link(false);
                 }
                 keepers.rule.receive_version_1(action, message, now).map(|()| None)

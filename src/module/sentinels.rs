@@ -9,8 +9,8 @@ const CHANNEL: &[u8] = b"__sentinel__:hello";
 pub fn count(context: &Context) -> u32 {
     // Older servers have only the figure in the longer section.
     let listeners = context.info(c"clients").number("pubsub_clients");
-    let has_channels = listeners.or_else(|| context.info(c"stats").number("pubsub_channels")) != Some(0);
-    let count = has_channels.then(|| context.ask(c"PUBSUB", &[b"NUMSUB", CHANNEL])).flatten();
+    let has_listeners = listeners.or_else(|| context.info(c"stats").number("pubsub_channels")) != Some(0);
+    let count = has_listeners.then(|| context.ask(c"PUBSUB", &[b"NUMSUB", CHANNEL])).flatten();
     count.and_then(|count| count.parse().ok()).unwrap_or(0)
 }
 

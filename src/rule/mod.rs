@@ -27,9 +27,12 @@ mod witnesses;
 // The methods of `Rule`, by what sets them off.
 mod calls;
 mod cluster;
+mod intake;
 mod keepers;
 mod looking;
 mod operator;
+mod outflow;
+mod replica;
 mod reserve;
 mod roles;
 mod upkeep;
@@ -44,3 +47,4 @@ pub use roster::{Link, Probe};
 pub use state::{Limits, Rule};
 pub use table::Name;
 pub use transfer::View;
+pub use v1::RECORD_BYTES;

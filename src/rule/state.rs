@@ -12,6 +12,7 @@ use super::kept::Kept;
 use super::mark::{Batch, Id};
 use super::pace::History;
 use super::roster::Roster;
+use super::slot::Slots;
 use super::table::Name;
 use super::transfer::Transfers;
 use super::witnesses::Witnesses;
@@ -149,6 +150,10 @@ impl Rule {
         self.limits.window > 0 && !self.tenure.roster.is_empty()
     }
 
+    pub(super) fn has_slot(&self, slot: u32) -> bool {
+        self.kept.slots.as_ref().is_some_and(|slots| slots.contains(slot)) && !self.transfers.leaving.contains(slot)
+    }
+
     /// Makes a change, and queues it for the keepers.
     pub(super) fn publish(&mut self, entry: Entry) -> Batch {
         let batch = self.journal.push(&entry);
@@ -173,6 +178,13 @@ impl Rule {
         let mark = &mut self.kept.marks[index];
         mark.confirmed = mark.confirmed_by(self.journal.confirmed).min(ceiling);
         (mark.ceiling, mark.batch) = (ceiling, self.journal.open);
+    }
+
+    pub(super) fn keep_slots(&mut self, slots: Slots) {
+        if self.kept.slots.as_ref() != Some(&slots) {
+            self.transfers.slots_batch = self.publish(Entry::Slots(Some(slots)));
+            self.journal.await_batch(self.transfers.slots_batch);
+        }
     }
 
     /// Opens a batch, so that there is one for the keepers to confirm.

@@ -116,9 +116,8 @@ impl Table {
         Some(&self.chunks[(index / CHUNK) as usize].rows[(index % CHUNK) as usize])
     }
 
-    /// The index of a mark that was at `index`, if it still is.
-    pub fn still_at(&self, index: u32, id: Id) -> Option<u32> {
-        self.indexes(index..index + 1).find(|&index| row(&self.chunks, index).id == id)
+    pub fn holds(&self, index: u32, id: Id) -> bool {
+        self.indexes(index..index + 1).any(|index| row(&self.chunks, index).id == id)
     }
 
     /// The indexes in use within a range.

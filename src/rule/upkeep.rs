@@ -4,7 +4,7 @@ use super::clock::{Now, SECOND};
 use super::entry::Entry;
 use super::life::Life;
 use super::pace::{self, Pace};
-use super::state::{Rule, WINDOW_ALONE};
+use super::state::{Busy, Rule, WINDOW_ALONE};
 use super::table::CHUNK;
 use crate::serial::error::{Result, invalid};
 
@@ -76,11 +76,10 @@ impl Rule {
             let Some(mut busy) = self.is_review_due(now).then(|| self.tenure.busy.pop_front()).flatten() else {
                 break;
             };
-            let marks = &mut self.kept.marks;
-            let Some(index) = marks.still_at(busy.index, busy.id).filter(|&index| marks[index].pace.is_busy) else {
+            if !self.is_still_busy(&busy) {
                 continue;
-            };
-            let mark = &mut marks[index];
+            }
+            let (index, mark) = (busy.index, &mut self.kept.marks[busy.index]);
             busy.history.review(&mut mark.pace, now.steady, self.tenure.window);
             let ahead =
                 |hundredths: i64| mark.shape.after(mark.floor(), i64::from(mark.pace.issued) * hundredths / 100);
@@ -102,12 +101,15 @@ impl Rule {
 
     pub(super) fn give_back_reserves(&mut self) {
         for busy in std::mem::take(&mut self.tenure.busy) {
-            let marks = &mut self.kept.marks;
-            if let Some(index) = marks.still_at(busy.index, busy.id).filter(|&index| marks[index].pace.is_busy) {
-                marks[index].pace = Pace::default();
-                self.publish_mark(index, self.kept.marks[index].floor());
+            if self.is_still_busy(&busy) {
+                self.kept.marks[busy.index].pace = Pace::default();
+                self.publish_mark(busy.index, self.kept.marks[busy.index].floor());
             }
         }
+    }
+
+    fn is_still_busy(&self, busy: &Busy) -> bool {
+        self.kept.marks.holds(busy.index, busy.id) && self.kept.marks[busy.index].pace.is_busy
     }
 
     fn is_full(&self) -> bool {

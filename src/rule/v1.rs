@@ -14,7 +14,7 @@ use crate::serial::counter::UNUSED;
 const HEADER_BYTES: usize = 4096;
 const SEGMENT_BYTES: usize = 256 << 10;
 const SECTOR_BYTES: usize = 512;
-const RECORD_BYTES: usize = 56;
+pub const RECORD_BYTES: usize = 56;
 const UNITS: [Unit; 8] =
     [Unit::Second, Unit::Minute, Unit::Hour, Unit::Day, Unit::Week, Unit::Month, Unit::Quarter, Unit::Year];
 

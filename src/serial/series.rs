@@ -102,7 +102,7 @@ impl Series {
 
     /// A digest of how the counter prints; 0 for plain decimal. A running counter whose style changed could print an
     /// earlier number again. A counter that was only seeded has printed nothing, and may take any style.
-    pub fn style(&self, _terms: &Terms) -> u64 {
+    pub fn style(&self) -> u64 {
         self.style.digest
     }
 

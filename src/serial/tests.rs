@@ -45,8 +45,8 @@ impl Caller {
     }
 
     fn style(&mut self, line: &str) -> u64 {
-        let terms = self.prepare(line).unwrap();
-        self.series.style(&terms)
+        self.prepare(line).unwrap();
+        self.series.style()
     }
 }
 

@@ -3,7 +3,7 @@
 //! and `recovery` that service returns. `limits` lists all that schedules avoid.
 //!
 //! `SEEDS=0..2000` chooses the schedules. `SEEDS=17` runs one, and prints each of its steps. With `ALONE=1`,
-//! every schedule has a single server.
+//! every schedule has a single server. With `KEEP_GOING=1`, the run goes on after a failure.
 
 // The product.
 #[allow(unused, reason = "the module uses the rest")]
