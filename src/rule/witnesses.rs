@@ -118,9 +118,9 @@ impl Witnesses {
     /// Whether a replica that has been silent for so long may be given up.
     pub fn vouch(&self, roll: &Roll, silence: i64, running: i64) -> bool {
         if let Some(cluster) = &self.cluster {
-            return silence > cluster.node_timeout + SECOND
-                && cluster.answered_since > running - silence + LATE_IN_SILENCE
-                && cluster.in_touch_since.is_some_and(|since| running - since > CLUSTER_SETTLING);
+            let is_settled = cluster.in_touch_since.is_some_and(|since| running - since > CLUSTER_SETTLING);
+            let is_recent = cluster.answered_since > running - silence + LATE_IN_SILENCE;
+            return silence > cluster.node_timeout + SECOND && is_settled && is_recent;
         }
         let is_another =
             |name: &Address| roll.replicas.contains(name) || roll.known_as.as_ref().is_some_and(|own| own != name);

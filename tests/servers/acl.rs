@@ -1,6 +1,6 @@
 //! The ACL rules of the operations guide, read from the guide.
 
-use crate::harness::{Server, assert_refused};
+use crate::harness::{Server, assert_refused, report_skipped};
 
 /// The user's rule, after `ACL SETUSER`.
 fn documented(user: &str) -> &'static str {
@@ -76,7 +76,7 @@ fn the_developer_runs_nothing_dangerous() {
 fn categories_reach_the_commands() {
     let server = Server::start("");
     if server.version() < (7, 2) {
-        return eprintln!("skipped: before 7.2 a module's commands have no category");
+        return report_skipped("before 7.2 a module's commands have no category");
     }
     server.expect("ACL SETUSER app on nopass ~* +@read +@write -@dangerous => OK");
     server.expect(&format!("AUTH app x => OK \n {HARMLESS_ONLY}"));
@@ -86,7 +86,7 @@ fn categories_reach_the_commands() {
 fn a_user_of_one_database_cannot_flush_or_skip_the_others() {
     let server = Server::start("");
     if !server.call("ACL SETUSER everywhere on nopass ~* +@all alldbs").starts_with("OK") {
-        return eprintln!("skipped: this server's ACL cannot limit a user to a database");
+        return report_skipped("this server's ACL cannot limit a user to a database");
     }
     server.expect(
         "ACL SETUSER tenant on nopass ~* +@all db=0 => OK

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::scope;
 
-use crate::harness::{Clock, Cluster, assert_refused, program, wait_until};
+use crate::harness::{Clock, Cluster, assert_refused, program, report_skipped, wait_until};
 
 #[test]
 fn every_key_lives_in_its_templates_slot() {
@@ -115,7 +115,7 @@ fn an_atomic_slot_move_under_load_leaves_no_duplicate_and_no_gap() {
         assert_eq!([call, "SEQNO.NEXT T%Y 1 -1"].map(|call| cluster.call("T%Y", call)), ["T20271", "T20272"]);
         issues_without_duplicate_or_gap(&cluster, Cluster::move_atomically);
     } else {
-        eprintln!("skipped: this server moves no slot atomically");
+        report_skipped("this server moves no slot atomically");
     }
 }
 

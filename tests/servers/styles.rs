@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::{Clock, Cluster, Server, assert_refused, text, wait_until};
+use crate::harness::{Clock, Cluster, Server, assert_refused, report_skipped, text, wait_until};
 
 const SECRET: &str = "correct-horse-battery";
 
@@ -108,7 +108,7 @@ fn a_change_is_refused_after_a_slot_move() {
         cluster.move_atomically("t");
         issued.changes_are_refused_and_counters_go_on(&cluster.nodes[cluster.owner("t")]);
     } else {
-        eprintln!("skipped the atomic move, which this server lacks");
+        report_skipped("this server moves no slot atomically");
     }
 }
 

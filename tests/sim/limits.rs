@@ -1,9 +1,11 @@
 //! All that schedules avoid or excuse. Each is one of the four limits in `docs/guarantees.md`.
 //!
-//! 1. Every keeper of a number is lost or passed over, and nothing shows that. So no server starts without its ledger
-//!    unless its data has the marker key; no replica is promoted that may be off the roster and cannot tell; a new
-//!    primary does not die in the moment when the old one would take that for a replica's stop; and a slot may repeat
-//!    numbers if its old owner is away for seconds during the move.
+//! 1. Every keeper of a number is lost or passed over, and nothing shows that. So:
+//!    - no server starts without its ledger unless its data has the marker key (`marker_for_lost_ledger`);
+//!    - no replica is promoted that may be off the roster, or has lost its ledger, and cannot tell (`may_be_promoted`);
+//!    - a new primary does not die in the moment when the old one would take that for a replica's stop (`may_die`);
+//!    - a slot may repeat numbers if its old owner is away for seconds, or loses its marks, in a move (`watch_move`);
+//!    - no token is retried that is all that is left of a call (`has_outlived_its_keepers`).
 //! 2. A number that a script took before the replicas confirmed it may come twice. That must end within about a second.
 //! 3. With neither Sentinel nor a cluster, an old primary is stopped before it has missed its successor for 15 s.
 //! 4. Numbers are made in no other way: a series keeps its arguments, and no key that is lowered stays so.

@@ -9,6 +9,7 @@ mod proxy;
 mod server;
 mod shard;
 
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, batches, text, words};
@@ -46,6 +47,12 @@ pub fn assert_refused(reply: &str, code: &str, words: &[&str]) {
     for word in words {
         assert!(reply.contains(word), "{reply:?} does not mention {word:?}");
     }
+}
+
+/// Says that a test, or a part of one, cannot run here. Unlike `eprintln!`, this shows even if the test passes.
+pub fn report_skipped(why: &str) {
+    let test = std::thread::current();
+    writeln!(std::io::stderr(), "SKIPPED in {}: {why}", test.name().unwrap_or_default()).unwrap();
 }
 
 /// The value of an environment variable that lengthens or varies a test.

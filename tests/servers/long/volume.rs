@@ -18,7 +18,7 @@ impl Volume {
         File::create(volume.0.path().join("image")).unwrap().set_len(16 << 20).unwrap();
         let is_mounted = volume.succeeds("mkdir mount && mkfs.ext4 -q -b 4096 image && mount -o loop image mount");
         if !is_mounted {
-            println!("skipped: this needs root, mkfs.ext4 and a loop device");
+            crate::harness::report_skipped("this needs root, mkfs.ext4 and a loop device");
         }
         is_mounted.then_some(volume)
     }
