@@ -69,6 +69,7 @@ impl Server {
         let now = self.now(env);
         self.process.upkeep.full_syncs = self.process.full_syncs;
         self.process.upkeep.greets_until = now.steady + SECOND;
+        self.observe(env);
         self.process.rule.greet_replica(now);
         env.saw(Sight::ReplicaOnline);
         env.last_server = self.id;
