@@ -27,8 +27,8 @@ run: server build ## Run a server from redis.conf.example in the foreground, on 
 test: server build ## Run the tests, on REDIS_SERVER
 	cargo test --locked --workspace
 
-simulate: ## Run the simulator on the schedules SEEDS, by default 0..1000000; a single seed prints its steps
-	SEEDS=$(or $(SEEDS),0..1000000) cargo test --locked --release --package seqno-sim
+simulate: ## Run the simulator on the schedules SEEDS, by default 0..1200000; a single seed prints its steps
+	SEEDS=$(or $(SEEDS),0..1200000) cargo test --locked --release --package seqno-sim
 
 guards: ## Remove each guard of the rule in turn, and see that the simulator fails
 	scripts/guards.sh

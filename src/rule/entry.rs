@@ -22,8 +22,8 @@ pub enum Entry<'a> {
     Blanket(Option<Span>),
     /// A server has taken over, at this Unix second and age, and every mark skips to its ceiling.
     TakeOver(i64, u32),
-    /// `SEQNO.SKIP`: so many numbers, at this Unix second and age.
-    Skip(u64, i64, u32),
+    /// `SEQNO.SKIP`: so many numbers, at this Unix second and age, and an id.
+    Skip(u64, i64, u32, u64),
     Flush,
     Unseen(Vec<Unseen>),
     Forgotten(Box<Forgotten>),

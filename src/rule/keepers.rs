@@ -118,8 +118,7 @@ impl Rule {
         if need == Need::Welcome && self.kept.marks.bytes() > PIECE_BYTES as u64 {
             self.tenure.welcome_after = Some(batch);
         } else {
-            self.last_export_id = self.last_export_id.wrapping_add(1);
-            let id = self.last_export_id;
+            let id = self.new_id();
             self.publish(Entry::Exported(id));
             self.tenure.export = Some(Export { id, next: Some(0), confirmed_to: 0, batch, has_begun: false });
         }

@@ -61,7 +61,7 @@ impl Kept {
             Entry::Age(age) => self.age = age,
             Entry::Blanket(blanket) => self.blanket = blanket,
             Entry::TakeOver(second, age) => self.take_over(date(second, age), batch),
-            Entry::Skip(numbers, second, age) => self.skip(numbers, date(second, age), batch),
+            Entry::Skip(numbers, second, age, id) => self.skip(numbers, id, date(second, age), batch),
             Entry::Flush => {
                 self.marks.clear();
                 (self.unseen, self.forgotten) = (Vec::new(), Forgotten::default());
@@ -109,14 +109,14 @@ impl Kept {
         }
     }
 
-    fn skip(&mut self, numbers: u64, date: Date, batch: Batch) {
+    fn skip(&mut self, numbers: u64, id: u64, date: Date, batch: Batch) {
         self.marks.for_each(|mark| {
             let floor = if mark.floor() == UNUSED { mark.shape.before_start() } else { mark.floor() };
             mark.skip_to(mark.shape.after(floor, numbers.try_into().unwrap_or(i64::MAX)), date.wall);
             mark.batch = batch;
         });
         let second = date.wall.second();
-        self.note_unseen(Cause::Operator(numbers), Span { from: second, until: second }, date);
+        self.note_unseen(Cause::Operator { numbers, id }, Span { from: second, until: second }, date);
     }
 
     fn note_unseen(&mut self, cause: Cause, span: Span, date: Date) {

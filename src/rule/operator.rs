@@ -109,7 +109,8 @@ impl Rule {
             }
             // Keepers skip from the last value that they were sent.
             self.give_back_reserves();
-            self.publish(Entry::Skip(numbers, now.wall.second(), self.date(now).age));
+            let id = self.new_id();
+            self.publish(Entry::Skip(numbers, now.wall.second(), self.date(now).age, id));
             self.skip_in_awaited_slots(numbers, now);
         }
         Ok(self.end_staleness())

@@ -41,9 +41,9 @@ impl Rule {
     }
 
     /// Begins to serve. `markers` are the values of the marker keys in the data that the server has loaded, and
-    /// `random` names its exports, and a ledger that has no lineage yet.
+    /// `random` names its exports and skips, and a ledger that has no lineage yet.
     pub fn start(&mut self, is_replica: bool, markers: &[u64], random: u64, now: Now) {
-        self.last_export_id = random;
+        self.last_id = random;
         let mut standing = self.kept.standing;
         // Marker keys move with their slots, so a node's own may be missing, but then its ledger names slots.
         let has_had_slots = self.kept.slots.as_ref().is_some_and(|slots| !slots.is_empty());

@@ -90,8 +90,8 @@ pub struct Rule {
     pub(super) has_heard_primary: bool,
     /// On a replica, the indexes of the marks that have come since the present export began.
     pub(super) exported: Option<RoaringBitmap>,
-    /// Random at each start.
-    pub(super) last_export_id: u64,
+    /// The id of the last export or skip. It is random at each start.
+    pub(super) last_id: u64,
     pub(super) tenure: Tenure,
     pub(super) transfers: Transfers,
     pub(super) clock: RunningClock,
@@ -115,7 +115,7 @@ impl Rule {
             progress: Some(Progress::Lacking),
             has_heard_primary: false,
             exported: None,
-            last_export_id: 0,
+            last_id: 0,
             tenure: Tenure::default(),
             transfers: Transfers::default(),
             clock: RunningClock::new(now),
@@ -152,6 +152,11 @@ impl Rule {
 
     pub(super) fn has_slot(&self, slot: u32) -> bool {
         self.kept.slots.as_ref().is_some_and(|slots| slots.contains(slot)) && !self.transfers.leaving.contains(slot)
+    }
+
+    pub(super) fn new_id(&mut self) -> u64 {
+        self.last_id = self.last_id.wrapping_add(1);
+        self.last_id
     }
 
     /// Makes a change, and queues it for the keepers.

@@ -27,8 +27,8 @@ impl Span {
 pub enum Cause {
     /// A primary was lost with its blanket on, and may have issued the first numbers of any new counter.
     Blanket,
-    /// `SEQNO.SKIP`, by so many numbers.
-    Operator(u64),
+    /// `SEQNO.SKIP`. The id tells it from others when its record comes back with a slot.
+    Operator { numbers: u64, id: u64 },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,12 +70,12 @@ impl Unseen {
         counter.slot.is_none_or(|slot| self.has(slot))
             && match (self.cause, counter.period) {
                 // A key from before the skip has expired once its ttl has passed.
-                (Cause::Operator(_), None) if counter.ttl.is_some_and(|ttl| !may_be_running(ttl)) => false,
-                (Cause::Operator(_), _) if counter.stored.is_some() => true,
+                (Cause::Operator { .. }, None) if counter.ttl.is_some_and(|ttl| !may_be_running(ttl)) => false,
+                (Cause::Operator { .. }, _) if counter.stored.is_some() => true,
                 (Cause::Blanket, _) if counter.shape.style != Some(0) => false,
                 (_, Some(period)) => self.span.meets(period),
                 (Cause::Blanket, None) => counter.ttl.is_some_and(may_be_running),
-                (Cause::Operator(_), None) => false,
+                (Cause::Operator { .. }, None) => false,
             }
     }
 }
@@ -89,7 +89,7 @@ pub fn skip_due<'a>(records: impl Iterator<Item = &'a Unseen>, counter: &Strange
         at = record.at;
         value = match record.cause {
             Cause::Blanket => value.max(shape.under_blanket(shape.before_start())),
-            Cause::Operator(numbers) => shape.after(value, numbers.try_into().unwrap_or(i64::MAX)),
+            Cause::Operator { numbers, .. } => shape.after(value, numbers.try_into().unwrap_or(i64::MAX)),
         };
     }
     (value > reached).then(|| (value, Time(at.saturating_mul(1_000_000))))
@@ -98,7 +98,7 @@ pub fn skip_due<'a>(records: impl Iterator<Item = &'a Unseen>, counter: &Strange
 /// The numbers of each `SEQNO.SKIP` that applied to a slot.
 pub fn skipped_in(records: &[Unseen], slot: u32) -> i64 {
     records.iter().filter(|record| record.has(slot)).fold(0, |sum: i64, record| match record.cause {
-        Cause::Operator(numbers) => sum.saturating_add_unsigned(numbers),
+        Cause::Operator { numbers, .. } => sum.saturating_add_unsigned(numbers),
         Cause::Blanket => sum,
     })
 }
@@ -107,23 +107,11 @@ pub fn skipped_in(records: &[Unseen], slot: u32) -> i64 {
 pub fn merge(records: &mut Vec<Unseen>, new: Unseen) {
     match records.iter_mut().find(|record| (record.cause, record.span, record.at) == (new.cause, new.span, new.at)) {
         Some(record) => record.slots = record.slots.take().zip(new.slots).map(|(own, new)| own | new),
-        None => push(records, new),
+        None => add(records, new),
     }
 }
 
-pub fn add(records: &mut Vec<Unseen>, mut new: Unseen) {
-    // Two skips in one second become one, which `merge` can tell from either.
-    if let Cause::Operator(sum) = &mut new.cause
-        && let Some(&Unseen { cause: Cause::Operator(more), at, .. }) = records.last()
-        && at == new.at
-    {
-        *sum = sum.saturating_add(more);
-        new.slots = records.pop().and_then(|last| last.slots).zip(new.slots).map(|(last, new)| last | new);
-    }
-    push(records, new);
-}
-
-fn push(records: &mut Vec<Unseen>, new: Unseen) {
+pub fn add(records: &mut Vec<Unseen>, new: Unseen) {
     records.push(new);
     if records.len() > MOST_RECORDS {
         let is_blanket = |at: usize| records[at].cause == Cause::Blanket;
@@ -132,7 +120,9 @@ fn push(records: &mut Vec<Unseen>, new: Unseen) {
             pairs.find(|&(older, newer)| is_blanket(older) == is_blanket(newer)).expect("two of three are alike");
         let newer = records.remove(newer);
         let older = &mut records[older];
-        if let (Cause::Operator(sum), Cause::Operator(more)) = (&mut older.cause, newer.cause) {
+        if let (Cause::Operator { numbers: sum, .. }, Cause::Operator { numbers: more, .. }) =
+            (&mut older.cause, newer.cause)
+        {
             *sum = sum.saturating_add(more);
         }
         older.span = Span { from: older.span.from.min(newer.span.from), until: older.span.until.max(newer.span.until) };
@@ -169,7 +159,7 @@ mod tests {
     #[test]
     fn an_operators_skips_add_up_on_a_key_also_once_they_are_joined() {
         let mut records = Vec::new();
-        (0..100).for_each(|at| add(&mut records, record(Cause::Operator(2), at)));
+        (0..100).for_each(|at| add(&mut records, record(Cause::Operator { numbers: 2, id: 0 }, at)));
         assert_eq!((records.len(), due(&records, None, None, Some(7), 0)), (MOST_RECORDS, Some(207)));
         assert_eq!(due(&records, None, None, None, 0), None);
     }

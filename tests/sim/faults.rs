@@ -66,6 +66,25 @@ pub fn choose_ambushes(dice: &mut Dice) -> Vec<Sight> {
     of_calls.into_iter().chain(of_servers).filter(|_| dice.percent(20)).collect()
 }
 
+/// Faults, and the events that they lie in wait for, that have to meet in a certain order to do harm.
+pub fn choose_focus(setup: Setup, dice: &mut Dice) -> (Vec<Fault>, Vec<Sight>) {
+    use {Fault as F, Sight as S};
+    let (kill, cut) = (F::Death(Death::Kill), F::Death(Death::PowerCut));
+    let of_replicas: [(&[F], &[S]); 4] = [
+        (&[cut, F::Promote, F::BreakLink], &[S::PartialSync]),
+        (&[F::PlannedFailover], &[S::Promotion, S::FullSync, S::Skip, S::Seed]),
+        (&[F::Disk(Ailment::Failing(100)), F::PlannedFailover, F::Failover, cut], &[S::Start, S::Promotion]),
+        (&[F::ShortReign, F::Promote], &[S::NewCounterUnderBlanket]),
+    ];
+    let of_slots: [(&[F], &[S]); 3] = [
+        (&[F::MoveSlot, F::MoveSlot, kill, F::DeleteLedger, F::FlushAll], &[S::Start, S::Skip, S::SlotMove]),
+        (&[F::MoveSlot, F::MoveSlot, cut, F::StepClock, F::FlushAll], &[S::Start, S::FullSync]),
+        (&[F::MoveSlot, F::MoveSlot, F::Failover, F::Freeze, F::FlushAll], &[S::SlotMove, S::FullSync]),
+    ];
+    let (faults, ambushes) = dice.pick(if setup == Setup::Cluster { &of_slots } else { &of_replicas });
+    (faults.into(), ambushes.into())
+}
+
 impl World {
     /// Faults come in clusters.
     pub fn plan_fault(&mut self) {
@@ -131,6 +150,8 @@ impl World {
                     env.dice.pick(&[0, to_the_start, server.clock_offset + step, server.clock_offset + step]);
                 trace!(env, "s{id} is {} s ahead", server.clock_offset / SECOND);
                 env.history.has_false_clock = true;
+                // A full ledger drops the marks of ended periods by the wall clock alone.
+                env.history.has_lost_marks |= server.config.has_little_room;
                 env.saw(Sight::ClockStep);
             }
             Fault::StopClock if server.until.clock_stands <= env.time => {

@@ -54,7 +54,7 @@ pub struct History {
     pub last_takeover: i64,
     pub last_stale_at: i64,
     pub flushes: Vec<i64>,
-    /// By `SEQNO.FLUSH`, on a stale server, or with a slot.
+    /// By `SEQNO.FLUSH`, on a stale server, with a slot, or for want of room.
     pub has_lost_marks: bool,
     pub allowances: Allowances,
     pub has_false_clock: bool,

@@ -300,7 +300,8 @@ impl World {
         // One that has given up its last slot is a replica, and only its memory knows that it has marks to hand over.
         let has_forgotten = |&old: &usize| {
             let old = &self.servers[old];
-            !old.is_up && (old.standing.has_lost_last_slot || old.mount.0.borrow().is_deleted)
+            old.standing.has_lost_ledger
+                || !old.is_up && (old.standing.has_lost_last_slot || old.mount.0.borrow().is_deleted)
         };
         if pending.rounds_away >= OLD_OWNER_WAITED_FOR || pending.old_owners.iter().any(has_forgotten) {
             env.history.has_lost_marks = true;

@@ -13,6 +13,9 @@ use crate::traffic::Habits;
 /// A midnight, which most schedules run across.
 const MIDNIGHT: i64 = 20_000 * 86_400 * SECOND;
 
+/// Schedules from this seed on have only a few kinds of fault, picked to meet in rare ways.
+const FIRST_FOCUSED: u64 = 1_000_000;
+
 pub struct World {
     pub env: Env,
     pub servers: Vec<Server>,
@@ -46,9 +49,12 @@ impl World {
             Setup::ByHand | Setup::Sentinel => dice.pick(&[&[2][..], &[2], &[3]]),
             Setup::Cluster => dice.pick(&[&[1, 1][..], &[2, 1], &[2, 1], &[2, 2], &[1, 1, 1]]),
         };
-        let (faults, habits) = (faults::choose_kinds(env.setup, dice), Habits::new(dice));
+        let (mut faults, habits) = (faults::choose_kinds(env.setup, dice), Habits::new(dice));
         env.ambushes = faults::choose_ambushes(dice);
         env.history.has_false_clock = env.setup != Setup::Alone && dice.percent(30);
+        if seed >= FIRST_FOCUSED && env.setup != Setup::Alone {
+            (faults, env.ambushes) = faults::choose_focus(env.setup, dice);
+        }
         trace!(env, "{:?} {sizes:?} {config:?}", env.setup);
 
         let (mut servers, mut shards) = (Vec::new(), Vec::new());
