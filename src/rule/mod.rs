@@ -37,6 +37,9 @@ mod reserve;
 mod roles;
 mod upkeep;
 
+#[cfg(test)]
+mod tests;
+
 pub use calls::{Call, Found};
 pub use journal::PATIENCE;
 pub use looking::{Figures, Reading};
