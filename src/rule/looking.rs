@@ -84,7 +84,7 @@ impl Rule {
             counters: self.kept.marks.len(),
             near_full: self.near_full.iter().sum(),
             replicas: self.tenure.roster.addresses().len(),
-            replicas_overdue: self.tenure.roster.overdue.len(),
+            replicas_overdue: self.tenure.roster.count_late(self.journal.given_up),
             is_disk_overdue: self.journal.is_disk_overdue(self.running(now)),
             is_caught_up: !is_stale && self.progress.is_none_or(|progress| progress == Progress::CaughtUp),
             is_stale,

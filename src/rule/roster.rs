@@ -131,6 +131,11 @@ impl Roster {
         (member.confirmed < batch).then_some(&member.address)
     }
 
+    /// How many members are overdue, or lack a batch that a call has `given_up` on.
+    pub fn count_late(&self, given_up: Batch) -> usize {
+        self.members.iter().filter(|it| it.confirmed < given_up || self.overdue.contains(&it.address)).count()
+    }
+
     pub fn last_asked(&self) -> Batch {
         self.questions.back().map_or(0, |question| question.batch)
     }

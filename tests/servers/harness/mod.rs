@@ -52,7 +52,8 @@ pub fn assert_refused(reply: &str, code: &str, words: &[&str]) {
 /// Says that a test, or a part of one, cannot run here. Unlike `eprintln!`, this shows even if the test passes.
 pub fn report_skipped(why: &str) {
     let test = std::thread::current();
-    writeln!(std::io::stderr(), "SKIPPED in {}: {why}", test.name().unwrap_or_default()).unwrap();
+    let line = format!("SKIPPED in {}: {why}\n", test.name().unwrap_or_default());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 /// The value of an environment variable that lengthens or varies a test.
