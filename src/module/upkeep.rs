@@ -224,7 +224,7 @@ impl Upkeep {
             rule.begin_full_sync();
         }
         let memory = context.evicts_keys().then(|| context.info(c"memory").number("maxmemory")).flatten();
-        rule.limits.max_bytes = memory.filter(|&bytes| bytes > 0).map(|bytes| bytes as u64 / 2);
+        rule.limits.max_bytes = memory.filter(|&bytes| bytes > 0).map(|bytes| memory_for_marks(bytes as u64));
 
         let is_survey_due = now.steady >= self.survey_at;
         if context.is_cluster() {
@@ -241,4 +241,10 @@ impl Upkeep {
         self.naming.take_if(|naming| !naming.step(context, rule));
         rule.tick(period, now);
     }
+}
+
+/// Half of `maxmemory`, less what a rewrite of the ledger buffers for a moment, unless the server is too small for that.
+fn memory_for_marks(maxmemory: u64) -> u64 {
+    const BUFFERS: u64 = 1 << 20;
+    (maxmemory / 2).saturating_sub(BUFFERS).max(maxmemory / 8)
 }

@@ -51,8 +51,7 @@ impl Journal {
     pub fn seal(&mut self, running: i64) -> (Batch, Vec<u8>) {
         self.writing.push_back((self.open, running + PATIENCE));
         self.open += 1;
-        let room = Vec::with_capacity(self.entries.len());
-        (self.open - 1, std::mem::replace(&mut self.entries, room))
+        (self.open - 1, std::mem::take(&mut self.entries))
     }
 
     pub fn note_on_disk(&mut self, batch: Batch) {

@@ -128,8 +128,8 @@ impl Rule {
                 Err(invalid!("no room for a new counter, as the ledger holds {held}: raise seqno.max-counters"))
             }
             held => Err(invalid!(
-                "no room for a new counter, as the marks of {held} take half of maxmemory and cannot be evicted: \
-                 raise maxmemory"
+                "no room for a new counter, as the marks of {held}, which cannot be evicted, have their share of \
+                 maxmemory: raise maxmemory"
             )),
         }
     }
