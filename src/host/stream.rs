@@ -23,7 +23,7 @@ pub enum Write<'a> {
     Add(i64),
     /// A value and its expiry in milliseconds.
     Set(&'a [u8], Option<i64>),
-    /// The same, for a counter whose mark has yet to follow. A replica knows it by its spelling, `SET_AHEAD_OF_MARK`.
+    /// The same, for a counter or a token whose mark has yet to follow. A replica knows it by `SET_AHEAD_OF_MARK`.
     SetAheadOfMark(&'a [u8], Option<i64>),
     Delete,
 }

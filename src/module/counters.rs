@@ -44,6 +44,8 @@ pub struct Issued {
     pub wait: Option<Batch>,
     /// The same, unless it cannot be held.
     pub hold: Option<Batch>,
+    /// What it took, unless that was from a reserve.
+    pub usage: Option<Usage>,
 }
 
 pub struct Counters {
@@ -176,7 +178,7 @@ impl Counters {
             self.note_raise(context, &counter);
         }
         counter.key.announce(command, c"incrby");
-        Ok(Issued { wait: taken.wait, hold })
+        Ok(Issued { wait: taken.wait, hold, usage: Some(*usage) })
     }
 
     /// Answers where the counter then stands, and the batch to wait for.

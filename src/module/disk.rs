@@ -10,8 +10,8 @@ use crate::rule::clock::Now;
 use crate::rule::{Batch, Rule};
 
 /// How long the start and the stop wait for the disk. Container runtimes give a stop ten seconds.
-const LONGEST_START: Duration = Duration::from_secs(20);
-const LONGEST_STOP: Duration = Duration::from_secs(3);
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
+const LONGEST_CONVERSION: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
 pub struct Disk {
@@ -83,10 +83,13 @@ impl Disk {
         self.ledger.as_ref().is_none_or(|ledger| ledger.wait(batch, limit))
     }
 
-    /// Converts a file of version 1 before any call has to wait for that.
-    pub fn finish_start(&mut self, rule: &mut Rule, now: Now) {
+    /// Writes the `first` batch, and converts a file of version 1, before any call.
+    pub fn finish_start(&mut self, first: Batch, rule: &mut Rule, now: Now) {
         if self.wants_snapshot() {
-            self.finish_writing(LONGEST_START, rule, now);
+            self.finish_writing(LONGEST_CONVERSION, rule, now);
+        }
+        if !self.wait_for(first, LONGEST_WAIT, rule, now) {
+            rule.give_up_on(first, now);
         }
     }
 
@@ -102,8 +105,8 @@ impl Disk {
 
     pub fn close(&mut self, context: &Context, rule: &mut Rule, now: Now) {
         let started = Instant::now();
-        self.finish_writing(LONGEST_STOP, rule, now);
-        if self.ledger.take().is_some_and(|ledger| !ledger.close(LONGEST_STOP.saturating_sub(started.elapsed()))) {
+        self.finish_writing(LONGEST_WAIT, rule, now);
+        if self.ledger.take().is_some_and(|ledger| !ledger.close(LONGEST_WAIT.saturating_sub(started.elapsed()))) {
             context.log(Level::Warning, "the ledger could not be closed: at the next start, busy counters will skip");
         }
     }

@@ -8,7 +8,7 @@ use crate::rule::Usage;
 use crate::serial::batch;
 use crate::serial::error::{Result, invalid};
 
-const NOTHING: Issued = Issued { wait: None, hold: None };
+const NOTHING: Issued = Issued { wait: None, hold: None, usage: None };
 
 /// With `Access::Read` it takes every step but the writing. `printed` is room for the text.
 #[inline(always)]
@@ -90,10 +90,13 @@ fn take_numbers_once(
             let wait = keepers.rule.replay(&counter.call, &counter.found, counter.key.expiry, first_wait)?;
             let hold = keepers.wait_or_hold(command.context, wait)?;
             keepers.stats.replays += 1;
-            Issued { wait, hold }
+            Issued { wait, hold, usage: None }
         }
     };
     if command.access == Access::Write {
+        if let Some((batch, usage)) = issued.wait.zip(issued.usage) {
+            token.claim = counters.keepers.rule.claim(command.plan.name(), &usage, batch, command.now);
+        }
         token.save(command, printed)?;
         counters.keepers.replies.tokens.extend(issued.wait.map(|batch| (token.id(command), batch)));
     }

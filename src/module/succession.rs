@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::keyspace::counter_value;
 use super::nodes::Nodes;
+use super::tokens::claim_of;
 use crate::host::stream::SET_AHEAD_OF_MARK;
 use crate::host::{Argv, Context, Text};
 use crate::rule::{Handover, UnsentKey};
@@ -23,7 +24,7 @@ enum Notice {
 #[derive(Default)]
 pub struct Succession {
     notice: Option<Notice>,
-    /// The counters that the primary has written since its last message. A pause may keep it from sending another.
+    /// The counters and tokens that the primary has written since its last message. A pause may keep it from sending another.
     unsent: Vec<Vec<u8>>,
     /// Whether the data that was last loaded has a marker key.
     pub has_marker: bool,
@@ -94,8 +95,9 @@ impl Succession {
             // The filter is not told a command's database.
             let (name, before) = (Text::new(&key), keys.len());
             for database in (0..).take_while(|&database| context.select(database)) {
-                let unsent = |(value, expiry)| UnsentKey { database, key: key.clone(), value, expiry };
+                let unsent = |(value, expiry)| UnsentKey { database, key: key.clone(), value, expiry, ttl: 0 };
                 keys.extend(counter_value(context, &name).map(unsent));
+                keys.extend(claim_of(context, &name).map(|claim| claim.counter));
             }
             is_planned &= keys.len() > before;
         }

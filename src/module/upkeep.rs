@@ -10,7 +10,7 @@ use super::nodes::{self, Nodes};
 use super::prober::Prober;
 use super::replicas::Replicas;
 use super::succession::Succession;
-use super::{keyspace, sentinels};
+use super::{keyspace, sentinels, tokens};
 use crate::host::events::{self, Event, Listener, Timer, Topic};
 use crate::host::{Argv, Context, Level, cluster, stream};
 use crate::rule::Handover;
@@ -63,12 +63,14 @@ impl Upkeep {
 
     #[cold]
     fn start<L: Listener>(&mut self, context: &Context, keepers: &mut Keepers) {
+        let must_search = keepers.rule.has_crashed() && !context.is_replica();
+        let claimed = if must_search { tokens::missed_claims(context, &keepers.rule) } else { Vec::new() };
         let (now, markers) = (keepers.clock.read(context), self.marker.read_all(context));
         self.succession.has_marker = !markers.is_empty();
         let markers = if keepers.disk.has_file() { &markers[..] } else { &[] };
-        keepers.rule.start(context.is_replica(), markers, RandomState::new().hash_one(()), now);
+        let first = keepers.rule.start(context.is_replica(), markers, &claimed, RandomState::new().hash_one(()), now);
         nodes::survey(context, &mut keepers.rule, now);
-        keepers.disk.finish_start(&mut keepers.rule, now);
+        keepers.disk.finish_start(first, &mut keepers.rule, now);
         self.has_started = true;
         self.change_role::<L>(context, keepers, now);
         // Replicas may have come before the module was loaded.

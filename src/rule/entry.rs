@@ -36,13 +36,15 @@ pub enum Entry<'a> {
     /// Only in the ledger: this server has begun to send, or to receive, the export with this id.
     Exported(u64),
     Owed(Option<Owed>),
-    /// Only to replicas, as are the rest. All that the primary holds lies between this and `ExportEnds`.
+    /// Only to replicas, as are the next three. All that the primary holds lies between this and `ExportEnds`.
     ExportBegins(u64),
     ExportEnds,
     /// The replicas that have all marks are now waited for.
     Welcome,
     /// The primary has started again, perhaps from a snapshot, so its stream may lack some of what it issued.
     Restarted,
+    /// Only in the ledger: ends a batch with its stamp, or with `None` at a clean stop.
+    Stamp(Option<u64>),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -27,6 +27,8 @@ pub struct Journal {
     pub awaited: Batch,
     /// The last batch that a call has waited for in vain.
     pub given_up: Batch,
+    /// Random at each start, and `None` once the server is stopping.
+    pub first_stamp: Option<u64>,
     /// Each batch that is not on disk, with the running time by which it should be.
     writing: VecDeque<(Batch, i64)>,
 }
@@ -40,6 +42,11 @@ impl Journal {
     pub fn push(&mut self, entry: &Entry) -> Batch {
         entry.append_to(&mut self.entries);
         self.open
+    }
+
+    /// Tells a batch from those of other runs and other servers.
+    pub fn stamp(&self, batch: Batch) -> Option<u64> {
+        self.first_stamp.map(|first| first.wrapping_add(batch))
     }
 
     /// Hurries a batch along. `None` if it is confirmed already.

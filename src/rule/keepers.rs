@@ -36,13 +36,13 @@ impl Rule {
             return None;
         }
         self.publish_age(now);
-        let (batch, entries) = self.journal.seal(self.running(now));
         let inherited = std::mem::take(&mut self.journal.inherited);
         if !self.is_replica() {
-            self.journal.unsent.extend_from_slice(&entries[inherited..]);
+            self.journal.unsent.extend_from_slice(&self.journal.entries[inherited..]);
             self.journal.unsent.extend(piece);
         }
-        Some((batch, entries))
+        self.publish(Entry::Stamp(self.journal.stamp(self.journal.open)));
+        Some(self.journal.seal(self.running(now)))
     }
 
     /// The batches that were sealed since the last message, to be put into the replication stream as one.
@@ -60,6 +60,7 @@ impl Rule {
         if from.is_none() {
             self.kept.write_facts(&mut piece);
             Entry::Role(self.kept.role).append_to(&mut piece);
+            Entry::Stamp(self.kept.stamp).append_to(&mut piece);
             self.kept.exports.iter().for_each(|&id| Entry::Exported(id).append_to(&mut piece));
         }
         let next = self.kept.write_marks(from.unwrap_or(0), &mut piece);
@@ -97,7 +98,6 @@ impl Rule {
 
     /// Gives a replica that has just come online something to acknowledge.
     pub fn greet_replica(&mut self, now: Now) {
-        self.tenure.roster.has_links = !self.is_replica();
         let batch = self.publish_age(now);
         self.journal.await_batch(batch);
     }

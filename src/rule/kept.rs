@@ -30,6 +30,8 @@ pub struct Kept {
     /// The ids of the last exports, oldest first.
     pub exports: Vec<u64>,
     pub owed: Option<Owed>,
+    /// Of the last batch.
+    pub stamp: Option<u64>,
 }
 
 impl Kept {
@@ -46,6 +48,7 @@ impl Kept {
             role: Role::default(),
             exports: Vec::new(),
             owed: None,
+            stamp: None,
         }
     }
 
@@ -77,6 +80,7 @@ impl Kept {
                 self.exports.push(id);
             }
             Entry::Owed(owed) => self.owed = owed,
+            Entry::Stamp(stamp) => self.stamp = stamp,
             Entry::ExportBegins(_) | Entry::ExportEnds | Entry::Welcome | Entry::Restarted => {}
         }
     }

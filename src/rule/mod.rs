@@ -26,6 +26,7 @@ mod transfer;
 mod witnesses;
 // The methods of `Rule`, by what sets them off.
 mod calls;
+mod claim;
 mod cluster;
 mod intake;
 mod keepers;
@@ -41,11 +42,12 @@ mod upkeep;
 mod tests;
 
 pub use calls::{Call, Found};
+pub use claim::{Claim, UnsentKey};
 pub use journal::PATIENCE;
 pub use looking::{Figures, Reading};
 pub use mark::{Batch, Id, Shape, Skip};
 pub use reserve::Usage;
-pub use roles::{Handover, UnsentKey};
+pub use roles::Handover;
 pub use roster::{Link, Probe};
 pub use state::{Limits, Rule};
 pub use table::Name;

@@ -73,7 +73,7 @@ impl Rule {
             }
             Entry::Welcome => self.advance(Progress::Complete, Progress::CaughtUp),
             Entry::Restarted => self.advance(Progress::Complete, Progress::Lacking),
-            Entry::Role(_) | Entry::Exported(_) => {}
+            Entry::Role(_) | Entry::Exported(_) | Entry::Stamp(_) => {}
             Entry::Mark(record) => {
                 self.publish(entry);
                 if let Some(exported) = &mut self.exported {

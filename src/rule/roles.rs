@@ -1,13 +1,12 @@
 //! A server's start and end, its promotion and its demotion.
 
-use super::calls::{Call, Found};
+use super::claim::UnsentKey;
 use super::clock::Now;
 use super::entry::{Entry, Role, Roll, Staleness, Standing, Unreadable};
-use super::life::Life;
-use super::mark::Shape;
+use super::mark::Batch;
 use super::pace::Pace;
 use super::roster::Roster;
-use super::state::{Limits, Progress, Rule, Tenure};
+use super::state::{Progress, Rule, Tenure};
 use super::table::Name;
 use super::v1;
 
@@ -17,14 +16,6 @@ pub enum Handover {
     /// It stopped serving first, and this server has its whole stream, so the keys are exact.
     Planned,
     Unplanned,
-}
-
-/// A counter that the last primary moved, with no reserve, after its last message.
-pub struct UnsentKey {
-    pub database: u32,
-    pub key: Vec<u8>,
-    pub value: i64,
-    pub expiry: Option<i64>,
 }
 
 impl Rule {
@@ -41,9 +32,12 @@ impl Rule {
     }
 
     /// Begins to serve. `markers` are the values of the marker keys in the data that the server has loaded, and
-    /// `random` names its exports and skips, and a ledger that has no lineage yet.
-    pub fn start(&mut self, is_replica: bool, markers: &[u64], random: u64, now: Now) {
-        self.last_id = random;
+    /// `claimed` what its tokens claim that the ledger `has_missed`. `random` names its batches, exports and skips,
+    /// and a ledger that has no lineage yet.
+    ///
+    /// Answers a batch that has to be on disk, or given up on, before any call. It shows that the server has run.
+    pub fn start(&mut self, is_replica: bool, markers: &[u64], claimed: &[UnsentKey], random: u64, now: Now) -> Batch {
+        (self.last_id, self.journal.first_stamp) = (random, Some(random));
         let mut standing = self.kept.standing;
         // Marker keys move with their slots, so a node's own may be missing, but then its ledger names slots.
         let has_had_slots = self.kept.slots.as_ref().is_some_and(|slots| !slots.is_empty());
@@ -69,8 +63,10 @@ impl Rule {
             if self.kept.blanket.is_some() || marks.indexes(0..u32::MAX).any(|index| marks[index].has_reserve()) {
                 self.publish(Entry::TakeOver(now.wall.second(), self.date(now).age));
             }
+            claimed.iter().for_each(|key| self.adopt(key, now));
             self.settle(now);
         }
+        self.journal.open
     }
 
     /// For a clean stop: afterwards a start skips nothing. To be followed by `seal`.
@@ -80,6 +76,7 @@ impl Rule {
             self.tenure.blanket = Default::default();
             self.publish(Entry::Blanket(None));
         }
+        self.journal.first_stamp = None;
         self.publish_age(now);
     }
 
@@ -172,22 +169,6 @@ impl Rule {
             let ceiling = mark.floor();
             self.publish_mark(index, ceiling);
         }
-    }
-
-    /// Raises a mark to its key, as the message that never came would have.
-    fn adopt(&mut self, unsent: &UnsentKey, now: Now) {
-        let (name, stored) = (Name::new(unsent.database, &unsent.key), Some(unsent.value));
-        let call = Call { name, period: None, ttl: None, shape: &Shape::UNKNOWN, stored, now };
-        let found = self.find_mark(&call).unwrap_or_else(|index| Found::key_alone(index, stored));
-        // The key's expiry is by another clock, and must not shorten a ttl.
-        let least = match found.live().map(|index| self.kept.marks[index].life) {
-            Some(Life::Idle { ttl, .. }) => now.wall.millisecond() + i64::from(ttl) * 1000,
-            _ => i64::MIN,
-        };
-        // It is running already, so no limit applies.
-        let limits = std::mem::replace(&mut self.limits, Limits { max_counters: u32::MAX, ..Limits::default() });
-        self.raise(&call, &found, found.last, unsent.expiry.map(|expiry| expiry.max(least))).expect("there is room");
-        self.limits = limits;
     }
 
     pub fn has_nameless_marks(&self) -> bool {

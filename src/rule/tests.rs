@@ -19,7 +19,7 @@ const PLAIN: Shape = Shape { style: Some(0), ..Shape::UNKNOWN };
 fn primary(is_cluster: bool, ledger: &[u8], markers: &[u64]) -> Rule {
     let mut rule = Rule::new(Limits { window: 15, max_counters: 10, max_bytes: None }, is_cluster, NOW);
     rule.load(ledger, NOW).unwrap();
-    rule.start(false, markers, 1, NOW);
+    rule.start(false, markers, &[], 1, NOW);
     rule
 }
 
@@ -64,6 +64,23 @@ fn the_blanket_starts_no_counter_with_a_ttl_while_a_replica_is_overdue() {
         rule.take(&call, &found, &usage, || true).map(|taken| taken.wait).map_err(|error| error.code)
     };
     assert_eq!([take(vec![]), take(vec![("replica".into(), 1)])], [Ok(None), Err(Code::TryAgain)]);
+}
+
+#[test]
+fn calls_are_refused_at_once_from_when_one_has_waited_in_vain_until_its_batch_is_confirmed() {
+    let take = |rule: &mut Rule| {
+        let found = rule.find(&call(None));
+        let usage = Usage { last: found.current.max(0) + 1, numbers: 1, expiry: None };
+        rule.take(&call(None), &found, &usage, || true).map(|taken| taken.wait).map_err(|error| error.code)
+    };
+    let mut rule = primary(false, &[], &[]);
+    let batch = take(&mut rule).unwrap().unwrap();
+    // The batch was sealed after the call, so by its own time it is not overdue yet.
+    rule.seal(NOW);
+    rule.give_up_on(batch, NOW);
+    assert_eq!(take(&mut rule), Err(Code::TryAgain));
+    rule.note_on_disk(batch, NOW);
+    assert_eq!((take(&mut rule), rule.find(&call(None)).last), (Ok(Some(batch + 1)), 2));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::error::{Result, invalid};
 
-const TOKENS: &[u8] = b"seqno:once:";
+pub const TOKENS: &[u8] = b"seqno:once:";
 
 fn has_braces(template: &[u8]) -> bool {
     memchr::memchr2(b'{', b'}', template).is_some()

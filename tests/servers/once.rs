@@ -1,6 +1,6 @@
 //! Retry tokens.
 
-use crate::harness::{Server, assert_refused};
+use crate::harness::{Server, Trouble, assert_refused};
 
 #[test]
 fn a_token_repeats_its_reply_across_midnight_and_then_expires() {
@@ -63,4 +63,47 @@ fn a_lost_token_gets_a_new_number_and_a_refused_call_keeps_none() {
          SEQNO.NEXT A 1 -1 ONCE u 60 => -WRONGTYPE *
          GET A => 2",
     );
+}
+
+#[test]
+fn a_token_keeps_its_number_through_a_crash_that_loses_the_mark_and_the_key() {
+    for (before, claimed, next) in [("SEQNO.SEED A 4 -1 => 4", "A5", "A6"), ("", "A1", "A2")] {
+        let mut server = Server::new("--appendonly yes --appendfsync always").keeping_synced_copies().started();
+        server.expect(&format!("SELECT 2 => OK \n {before}"));
+        server.begin_trouble(Trouble::Frozen);
+        server.expect("SELECT 2 => OK \n SEQNO.NEXT A 1 -1 ONCE t 600 => -TRYAGAIN * \n DEL A => 1");
+        server.cut_power();
+        server.end_trouble(Trouble::Frozen);
+        server.started().expect(&format!(
+            "SELECT 2 => OK
+             SEQNO.NEXT A 1 -1 => {next}
+             SEQNO.PEEK A 1 -1 ONCE t 600 => {claimed}
+             SEQNO.NEXT A 1 -1 ONCE t 600 => {claimed}"
+        ));
+    }
+}
+
+#[test]
+fn a_token_keeps_its_number_on_a_replica_that_is_promoted_without_the_mark_and_the_key() {
+    let primary = Server::start("");
+    let (replica, _proxy) = primary.replica();
+    // The pause holds the mark back.
+    primary.expect(
+        "SEQNO.NEXT A 1 -1 => A1
+         MULTI => OK
+         SEQNO.NEXT A 1 -1 ONCE t 600 => QUEUED
+         DEL A => QUEUED
+         CLIENT PAUSE 60000 WRITE => QUEUED
+         EXEC => A2 1 OK",
+    );
+    replica.catch_up(&primary);
+    replica.expect("REPLICAOF NO ONE => OK \n SEQNO.NEXT A 1 -1 => A3 \n SEQNO.NEXT A 1 -1 ONCE t 600 => A2");
+}
+
+#[test]
+fn a_token_from_before_a_reset_does_not_undo_it_after_a_crash() {
+    let mut server = Server::start("--appendonly yes --appendfsync always");
+    server.expect("SEQNO.NEXT A 1 -1 COUNT 2 ONCE t 600 => A1 A2 \n SEQNO.RESET A => OK");
+    server.crash_and_restart();
+    server.expect("SEQNO.NEXT A 1 -1 => A1 \n SEQNO.NEXT A 1 -1 COUNT 2 ONCE t 600 => A1 A2");
 }

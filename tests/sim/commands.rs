@@ -129,9 +129,7 @@ impl Server {
         let now = self.now(env);
         let key = self.data.get(index, now.wall);
         env.last_counter = Some(index);
-        if key.is_none() {
-            env.history.story(index).key_missed_at = env.time;
-        }
+        env.note_key(index, key);
         if key.is_none() && self.data.stored(index).is_some() {
             self.write(Write::Delete(index));
             env.saw(Sight::ExpiredKey);
@@ -164,7 +162,8 @@ impl Server {
         self.process.rule.admit(&call, &found)?;
         let (first, last) = series.sequence.after(found.current, numbers).ok_or_else(|| Code::Full.because("full"))?;
         let expiry = series.ttl.expiry(call.now.wall, call.period, expiry);
-        let taken = self.process.rule.take(&call, &found, &Usage { last, numbers, expiry }, || !is_script)?;
+        let usage = Usage { last, numbers, expiry };
+        let taken = self.process.rule.take(&call, &found, &usage, || !is_script)?;
         self.note_demand(index, is_script, env);
 
         let (mut wait, mut is_unwaited) = (taken.wait, false);
@@ -189,6 +188,11 @@ impl Server {
             None => Sight::CallUnderBlanket,
         };
         env.saw(sight);
+        if let Some(batch) = taken.wait.filter(|_| has_token) {
+            env.history
+                .claims
+                .insert(env.history.takes.len(), self.process.rule.claim(call.name, &usage, batch, call.now));
+        }
         let take = Take { has_token, is_unwaited, ..self.take(index, first, last, env) };
         self.finish_take(take, expiry, !taken.is_reserved && self.process.rule.may_be_followed(), wait, env);
         Ok(())

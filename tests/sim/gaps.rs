@@ -29,13 +29,13 @@ const BLANKET_LEASE: i64 = 6;
 
 pub struct Course {
     reach: i64,
-    highest: i64,
-    /// Its first and last calls, but for those on a replaced primary, of which no successor hears.
+    pub highest: i64,
+    /// The first and last calls of its mark, but for those on a replaced primary, of which no successor hears.
     first_used_at: Option<i64>,
     used_at: i64,
     seeded_at: i64,
-    /// A key without a mark is taken for one that has yet to make each skip.
-    may_lack_mark: bool,
+    /// A key without a mark is taken for one that has yet to make each skip, until a call has made it one.
+    pub lacked_mark_at: Option<i64>,
     /// For each call: when, how many numbers, and the last value.
     calls: Vec<(i64, i64, i64)>,
 }
@@ -118,7 +118,7 @@ impl Env {
                 first_used_at: None,
                 used_at: self.time,
                 seeded_at: i64::MIN,
-                may_lack_mark: false,
+                lacked_mark_at: None,
                 calls: Vec::new(),
             });
         }
@@ -144,12 +144,15 @@ impl Env {
         let (course, step) = (self.course(take.counter), series.shape.step);
         // A key can outlive its mark, through a false clock or an old snapshot.
         let kept_for = idle_limit.or(series.unit.and(Some(LEAST_KEPT)));
-        course.may_lack_mark |= kept_for.is_some_and(|seconds| take.at - course.used_at >= (seconds - 3) * SECOND);
+        if kept_for.is_some_and(|seconds| take.at - course.used_at >= (seconds - 3) * SECOND) {
+            (course.lacked_mark_at, course.first_used_at) = (Some(take.at - 1), None);
+        }
         if take.replaced_at.is_none() {
             course.used_at = take.at;
             course.first_used_at.get_or_insert(take.at);
         }
-        let reach = course.reach + if course.may_lack_mark || has_lost_marks { for_unseen * step } else { 0 };
+        let reach =
+            course.reach + if course.lacked_mark_at.is_some() || has_lost_marks { for_unseen * step } else { 0 };
         assert!(take.first - step <= reach, "a gap past {}: {take:?}, of {series:?}", course.reach);
         course.calls.push((take.at, (take.last - take.first) / step + 1, take.last));
         if take.first - step > course.highest {
@@ -189,8 +192,10 @@ impl Env {
         self.allow_reserves(since, |_, _| true);
         for story in &mut self.history.stories {
             let has_no_answer = story.highest.is_none();
-            if let Some(course) = &mut story.course {
-                course.may_lack_mark |= has_no_answer || course.first_used_at.is_none_or(|at| at >= since);
+            if let Some(course) = &mut story.course
+                && (has_no_answer || course.first_used_at.is_none_or(|at| at >= since))
+            {
+                course.lacked_mark_at = Some(self.time);
             }
         }
         let spans = self.history.allowances.blankets.iter().filter(|blanket| blanket.0 >= since).map(|it| it.1);
@@ -271,9 +276,8 @@ impl Server {
         let has_lost_key =
             |counter, course: &Course| self.data.get(counter, wall).is_none_or(|key| key.value < course.highest);
         // Of a seed that was in flight, only the key may have come.
-        for course in env.history.stories.iter_mut().flat_map(|story| &mut story.course) {
-            course.may_lack_mark |= course.seeded_at >= since;
-        }
+        let courses = env.history.stories.iter_mut().flat_map(|story| &mut story.course);
+        courses.filter(|course| course.seeded_at >= since).for_each(|course| course.lacked_mark_at = Some(env.time));
         match handover {
             Handover::Planned if self.process.rule.staleness().is_none() && self.standing.has_heard_primary => {
                 env.allow_reserves(since, has_lost_key)

@@ -1,9 +1,12 @@
 //! What callers were told, and the check that no number came twice. Nothing here asks the product.
 
+use std::collections::HashMap;
+
 use crate::counters::Counter;
 use crate::env::{Env, Setup};
 use crate::gaps::{Allowances, Course};
 use crate::reached::Sight;
+use crate::rule::Claim;
 use crate::rule::clock::{MILLISECOND, SECOND};
 
 /// Values that a server took from a counter, whether or not the caller came to hear of them.
@@ -37,7 +40,8 @@ pub struct Story {
     answered: Vec<usize>,
     pub highest: Option<i64>,
     pub last_answered_at: i64,
-    pub key_missed_at: i64,
+    /// In a slot's move, until a call has made it a new one.
+    pub mark_lost_at: Option<i64>,
     is_just_seeded: bool,
     /// The times after which it may repeat what came before.
     new_beginnings: Vec<i64>,
@@ -51,6 +55,8 @@ pub struct History {
     pub stories: Vec<Story>,
     /// The takes with a token whose callers have had no answer.
     pub unanswered: Vec<usize>,
+    /// By take, what its token claims.
+    pub claims: HashMap<usize, Vec<u8>>,
     pub last_takeover: i64,
     pub last_stale_at: i64,
     pub flushes: Vec<i64>,
@@ -79,6 +85,10 @@ impl History {
     pub fn story(&mut self, counter: usize) -> &mut Story {
         self.stories.resize_with(self.stories.len().max(counter + 1), Story::default);
         &mut self.stories[counter]
+    }
+
+    pub fn claim(&self, take: usize) -> Option<Claim> {
+        Claim::from_bytes(self.claims.get(&take)?)
     }
 
     /// Whether the counter was free to begin again between two takes, each placed in time by `at`.
@@ -176,6 +186,10 @@ impl Env {
         let story = self.history.story(take.counter);
         story.highest = story.highest.max(Some(take.last));
         story.answered.push(index);
+        if take.renews() {
+            story.mark_lost_at.take_if(|at| *at < take.at);
+            story.course.iter_mut().for_each(|course| _ = course.lacked_mark_at.take_if(|at| *at < take.at));
+        }
     }
 
     fn check_repeat(&mut self, index: usize) {

@@ -4,12 +4,13 @@
 //!    - no server starts without its ledger unless its data has the marker key (`marker_for_lost_ledger`);
 //!    - no replica is promoted that may be off the roster, or has lost its ledger, and cannot tell (`may_be_promoted`);
 //!    - a new primary does not die in the moment when the old one would take that for a replica's stop (`may_die`);
-//!    - a slot may repeat numbers if its old owner is away for seconds, or loses its marks, in a move (`watch_move`);
-//!    - no token is retried that is all that is left of a call (`has_outlived_its_keepers`).
+//!    - a counter may repeat numbers if its key is lost, and so was its mark in a slot's move (`watch_move`);
+//!    - a stale server is not asked for a token whose call was never answered (`has_outlived_its_keepers`).
 //! 2. A number that a script took before the replicas confirmed it may come twice. That must end within about a second.
 //! 3. With neither Sentinel nor a cluster, an old primary is stopped before it has missed its successor for 15 s.
 //! 4. Numbers are made in no other way: a series keeps its arguments, and no key that is lowered stays so.
 
+use crate::data::Key;
 use crate::env::{Env, Setup, TICKS_A_SECOND};
 use crate::gaps::LEAST_KEPT;
 use crate::reached::Sight;
@@ -281,7 +282,7 @@ impl World {
 
     pub fn note_slot_move(&mut self, tag: usize, [old_owner, new_owner]: [usize; 2]) {
         if self.moves[tag].passed_over.contains(&new_owner) {
-            self.env.let_begin_again(|_, counter| counter.series.tag == tag);
+            self.env.note_lost_marks(tag);
         }
         self.moves[tag].old_owners.push(old_owner);
     }
@@ -306,7 +307,7 @@ impl World {
         if pending.rounds_away >= OLD_OWNER_WAITED_FOR || pending.old_owners.iter().any(has_forgotten) {
             env.history.has_lost_marks = true;
             trace!(env, "slot {tag} may lose its marks");
-            env.let_begin_again(|_, counter| counter.series.tag == tag);
+            env.note_lost_marks(tag);
             *pending = Move { passed_over: std::mem::take(&mut pending.old_owners), ..Move::default() };
         } else if owner.is_primary() && owner.has_slot(tag, env) {
             env.saw(Sight::SlotServed);
@@ -316,12 +317,24 @@ impl World {
 }
 
 impl Env {
-    /// Whether a token may be all that is left of a call which was in flight at a takeover, as its key was lost too,
-    /// or the server that took over was stale.
-    pub fn has_outlived_its_keepers(&mut self, take: usize) -> bool {
-        let take = self.history.takes[take];
-        take.at <= self.history.last_stale_at
-            || take.at < self.history.last_takeover && take.at < self.history.story(take.counter).key_missed_at
+    fn note_lost_marks(&mut self, tag: usize) {
+        for (index, _) in self.counters.all.iter().enumerate().filter(|(_, counter)| counter.series.tag == tag) {
+            self.history.story(index).mark_lost_at = Some(self.time);
+        }
+    }
+
+    /// To be called when a command reads a key. One that has all its numbers stands in for a lost mark.
+    pub fn note_key(&mut self, counter: usize, key: Option<Key>) {
+        let story = self.history.story(counter);
+        let highest = story.course.as_ref().map(|course| course.highest);
+        if story.mark_lost_at.is_some() && key.map(|key| key.value) < highest {
+            self.let_begin_again(|other, _| other == counter);
+        }
+    }
+
+    /// Whether the keepers that a stale server has missed may have given a token's number to another call.
+    pub fn has_outlived_its_keepers(&self, take: usize) -> bool {
+        self.history.takes[take].at <= self.history.last_stale_at
     }
 }
 

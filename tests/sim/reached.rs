@@ -12,7 +12,7 @@ macro_rules! sights {
 
 sights! {
     HeldCall, CallUnderReserve, CallByShortWay, CallUnderBlanket, NewCounterUnderBlanket, ExactCall, ScriptCall, UnwaitedScriptCall,
-    CallOnOldPrimary, TokenReplay, CallAfterSeed, LoweredKey, Seed, Reset, Skip, Flush,
+    CallOnOldPrimary, TokenReplay, MissedClaim, CallAfterSeed, LoweredKey, Seed, Reset, Skip, Flush,
     TryAgain, HeldTooLong, TakenBack, Full, Closed, Stale, NoRoom,
     Gap, CounterBeganAgain, LostKey, ExpiredKey,
     Start, CleanStop, Kill, PowerCut, TornWrite, FailedWrite, FailedSync, Rewrite, SnapshotInPieces, LostLedger,

@@ -239,8 +239,8 @@ impl World {
             let write = self.servers[from].backlog.after(offset).clone();
             let now = self.servers[id].now(&self.env);
             match &write {
-                &Write::Set { counter, is_ahead_of_mark: true, .. } => {
-                    self.servers[id].process.upkeep.unsent.push(counter)
+                &Write::Set { counter, is_ahead_of_mark: true, token, .. } => {
+                    self.servers[id].process.upkeep.unsent.push((counter, token))
                 }
                 Write::Marks(message) => {
                     let process = &mut self.servers[id].process;

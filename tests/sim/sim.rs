@@ -51,17 +51,18 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use reached::Reached;
-use world::World;
+use world::{FIRST_FOCUSED, World};
 
 const USUAL_SCHEDULES: u64 = 2000;
 
 fn main() -> ExitCode {
     let number = |text: &str| text.parse::<u64>().expect("SEEDS is a seed, or a range like 0..2000");
-    let seeds = std::env::var("SEEDS").map_or(0..USUAL_SCHEDULES, |seeds| match seeds.split_once("..") {
-        Some((first, end)) => number(first)..number(end),
-        None => number(&seeds)..number(&seeds) + 1,
+    let usual = || (0..USUAL_SCHEDULES).chain(FIRST_FOCUSED..FIRST_FOCUSED + USUAL_SCHEDULES / 4).collect();
+    let seeds: Vec<_> = std::env::var("SEEDS").ok().map_or_else(usual, |seeds| match seeds.split_once("..") {
+        Some((first, end)) => (number(first)..number(end)).collect(),
+        None => vec![number(&seeds)],
     });
-    let (schedules, started, mut reached) = (seeds.end - seeds.start, Instant::now(), Reached::default());
+    let (schedules, started, mut reached) = (seeds.len() as u64, Instant::now(), Reached::default());
     let mut failures = 0;
     for seed in seeds {
         match catch_unwind(AssertUnwindSafe(|| World::new(seed, schedules == 1).run())) {

@@ -18,8 +18,8 @@ pub struct Upkeep {
     has_question: bool,
     watches_event_loop: bool,
     pub hears_hellos: bool,
-    /// The counters that the primary has written since its last message.
-    pub unsent: Vec<usize>,
+    /// The counters that the primary has written since its last message, with the takes of their tokens.
+    pub unsent: Vec<(usize, Option<usize>)>,
     /// The takes whose tokens are not confirmed yet, with their batches.
     pub token_waits: Vec<(usize, Batch)>,
 }
@@ -27,8 +27,17 @@ pub struct Upkeep {
 impl Server {
     pub fn start_module(&mut self, env: &mut Env) {
         let now = self.now(env);
-        self.process.rule.start(self.follows.is_some(), self.data.marker.as_slice(), env.dice.id(), now);
+        let claims = self.data.tokens.iter().filter_map(|&take| env.history.claim(take));
+        let claimed: Vec<_> = claims.filter(|it| self.process.rule.has_missed(it)).map(|it| it.counter).collect();
+        if !claimed.is_empty() {
+            env.saw(Sight::MissedClaim);
+        }
+        let (is_replica, markers) = (self.follows.is_some(), self.data.marker.as_slice());
+        let first = self.process.rule.start(is_replica, markers, &claimed, env.dice.id(), now);
         self.survey_cluster(env);
+        if !self.process.writer.wait_for(first, &mut self.process.rule, now) {
+            self.process.rule.give_up_on(first, now);
+        }
         self.change_role(env);
         self.process.rule.greet_replica(now);
     }
@@ -89,14 +98,16 @@ impl Server {
         let (now, mut unsent) = (self.now(env), std::mem::take(&mut self.process.upkeep.unsent));
         unsent.sort_unstable();
         unsent.dedup();
-        let unsent_key = |&counter: &usize| {
+        let unsent_key = |&(counter, _): &(usize, _)| {
             let (stored, key) = (self.data.get(counter, now.wall)?, env.counters.all[counter].name().key.into());
-            Some(UnsentKey { database: 0, key, value: stored.value, expiry: stored.expiry })
+            Some(UnsentKey { database: 0, key, value: stored.value, expiry: stored.expiry, ttl: 0 })
         };
-        let keys: Vec<_> = unsent.iter().filter_map(unsent_key).collect();
+        let mut keys: Vec<_> = unsent.iter().filter_map(unsent_key).collect();
         if keys.len() < unsent.len() {
             handover = Handover::Unplanned;
         }
+        let tokens = unsent.iter().filter_map(|it| it.1).filter(|take| self.data.tokens.contains(take));
+        keys.extend(tokens.filter_map(|take| env.history.claim(take)).map(|claim| claim.counter));
         let key_of = |name: Name| self.data.get(env.counters.named(name), now.wall).map(|key| key.value);
         self.process.rule.promote(handover, self.data.marker, &keys, key_of, now);
         self.change_role(env);

@@ -14,7 +14,7 @@ use crate::traffic::Habits;
 const MIDNIGHT: i64 = 20_000 * 86_400 * SECOND;
 
 /// Schedules from this seed on have only a few kinds of fault, picked to meet in rare ways.
-const FIRST_FOCUSED: u64 = 1_000_000;
+pub const FIRST_FOCUSED: u64 = 1_000_000;
 
 pub struct World {
     pub env: Env,
