@@ -130,8 +130,6 @@ fn an_upgrade_with_a_failover_by_hand_skips_nothing() {
 fn an_upgrade_with_sentinel_skips_only_reserves() {
     let [fail_over, await_demotion] = steps("Fail over with Sentinel");
     upgrade(By::Sentinel, |trial, shard| {
-        // Sentinel must have seen the replica come back.
-        shard.settle();
         fail_over.with("-p 26379 ", "").with("mymaster", "main").on(&mut shard.voters[0]);
         await_demotion.on(&mut shard.primary);
         trial.allow_skip(WINDOW);
