@@ -1,8 +1,8 @@
 //! `ONCE` tokens. Each is a key that holds a call's fingerprint, its numbers, and its claim if the call had to wait.
 
 use super::counters::{Command, Counters};
-use crate::host::key::{Access, Key, Scan, Value};
-use crate::host::{Argv, Context, Text, Write};
+use crate::host::key::{Access, Key, Value};
+use crate::host::{Argv, Context, Level, Text, Write};
 use crate::rule::{Claim, Id, Rule, UnsentKey};
 use crate::serial::error::{Code, Quoted, Result, invalid};
 use crate::serial::request::Once;
@@ -100,14 +100,13 @@ pub fn claim_of(context: &Context, name: &Text) -> Option<Claim> {
 pub fn missed_claims(context: &Context, rule: &Rule) -> Vec<UnsentKey> {
     let (selected, mut missed) = (context.database(), Vec::new());
     for _ in (0..).take_while(|&database| context.select(database)) {
-        let (mut scan, mut has_more) = (Scan::new(), true);
-        while has_more {
-            // Opening a key can expire it, which must not happen within a step.
-            let mut tokens = Vec::new();
-            has_more = scan.step(context, |key| tokens.extend(key.starts_with(keys::TOKENS).then(|| Text::new(key))));
-            let claims = tokens.iter().filter_map(|name| claim_of(context, name));
-            missed.extend(claims.filter(|claim| rule.has_missed(claim)).map(|claim| claim.counter));
-        }
+        let Some(tokens) = context.keys(&[keys::TOKENS, b"*"].concat()) else {
+            context
+                .log(Level::Warning, "ONCE tokens cannot be checked after a crash: remove any rename-command for KEYS");
+            break;
+        };
+        let claims = tokens.iter().filter_map(|name| claim_of(context, name));
+        missed.extend(claims.filter(|claim| rule.has_missed(claim)).map(|claim| claim.counter));
     }
     context.select(selected);
     missed

@@ -18,8 +18,9 @@ pub struct UnsentKey {
     pub database: u32,
     pub key: Vec<u8>,
     pub value: i64,
-    /// In milliseconds, as is the least time for which to keep the mark, since the expiry may be by another clock.
+    /// In milliseconds.
     pub expiry: Option<i64>,
+    /// The milliseconds for which to keep the mark at least, since the expiry may be by another clock.
     pub ttl: i64,
 }
 

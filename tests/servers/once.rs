@@ -1,6 +1,6 @@
 //! Retry tokens.
 
-use crate::harness::{Server, Trouble, assert_refused};
+use crate::harness::{Server, Trouble, assert_refused, cluster_node, wait_until};
 
 #[test]
 fn a_token_repeats_its_reply_across_midnight_and_then_expires() {
@@ -84,6 +84,21 @@ fn a_token_keeps_its_number_through_a_crash_that_loses_the_mark_and_the_key() {
 }
 
 #[test]
+fn a_token_keeps_its_number_through_the_same_crash_of_a_cluster_node() {
+    let mut node = cluster_node(Server::new("--appendonly yes --appendfsync always").keeping_synced_copies());
+    let wait_until_up = |node: &Server| wait_until("it serves", || node.call("SEQNO.NEXT B 9 -1").starts_with('B'));
+    node.expect("CLUSTER ADDSLOTSRANGE 0 16383 => OK");
+    wait_until_up(&node);
+    node.begin_trouble(Trouble::Frozen);
+    node.expect("SEQNO.NEXT A 1 -1 ONCE t 600 => -TRYAGAIN * \n DEL A => 1");
+    node.cut_power();
+    node.end_trouble(Trouble::Frozen);
+    node.run();
+    wait_until_up(&node);
+    node.expect("SEQNO.NEXT A 1 -1 => A2 \n SEQNO.NEXT A 1 -1 ONCE t 600 => A1");
+}
+
+#[test]
 fn a_token_keeps_its_number_on_a_replica_that_is_promoted_without_the_mark_and_the_key() {
     let primary = Server::start("");
     let (replica, _proxy) = primary.replica();
@@ -103,7 +118,15 @@ fn a_token_keeps_its_number_on_a_replica_that_is_promoted_without_the_mark_and_t
 #[test]
 fn a_token_from_before_a_reset_does_not_undo_it_after_a_crash() {
     let mut server = Server::start("--appendonly yes --appendfsync always");
-    server.expect("SEQNO.NEXT A 1 -1 COUNT 2 ONCE t 600 => A1 A2 \n SEQNO.RESET A => OK");
-    server.crash_and_restart();
+    server.expect(
+        "SEQNO.NEXT A 1 -1 COUNT 2 ONCE t 600 => A1 A2
+         SEQNO.NEXT A 1 -1 ONCE expiring 5 => A3
+         SEQNO.RESET A => OK
+         SET seqno:once:short x => OK
+         RPUSH seqno:once:list x => 1",
+    );
+    server.kill();
+    server.clock().pass(10);
+    server.run();
     server.expect("SEQNO.NEXT A 1 -1 => A1 \n SEQNO.NEXT A 1 -1 COUNT 2 ONCE t 600 => A1 A2");
 }

@@ -11,7 +11,7 @@ pub struct Cluster {
 }
 
 /// Starts the server as a node that knows no other.
-pub(super) fn node(mut server: Server) -> Server {
+pub fn node(mut server: Server) -> Server {
     let bus_port = *server.bus_port.insert(free_port());
     // A second replica would otherwise leave for a primary that has none.
     let options = format!("--cluster-enabled yes --cluster-port {bus_port} --cluster-allow-replica-migration no");

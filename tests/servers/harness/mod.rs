@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, batches, text, words};
 pub use clock::Clock;
-pub use cluster::Cluster;
+pub use cluster::{Cluster, node as cluster_node};
 pub use disk::Trouble;
 pub use network::Network;
 pub use proxy::Proxy;
