@@ -34,8 +34,10 @@ pub struct Course {
     first_used_at: Option<i64>,
     used_at: i64,
     seeded_at: i64,
-    /// A key without a mark is taken for one that has yet to make each skip, until a call has made it one.
-    pub lacked_mark_at: Option<i64>,
+    /// A key without a mark is taken for one that has yet to make each skip, until a call has made it one. A primary
+    /// that was replaced before that call still lacks it.
+    lacked_mark_at: Option<i64>,
+    marked_at: i64,
     /// For each call: when, how many numbers, and the last value.
     calls: Vec<(i64, i64, i64)>,
 }
@@ -81,6 +83,12 @@ impl Recency {
 }
 
 impl Course {
+    pub fn note_answer(&mut self, take: &Take) {
+        if self.lacked_mark_at.take_if(|at| *at < take.at).is_some() {
+            self.marked_at = take.at;
+        }
+    }
+
     /// The highest value that a reserve may have had at any time from `since` on.
     fn highest_reserve(&self, since: i64, window: i64, step: i64) -> i64 {
         let calls = &self.calls;
@@ -119,6 +127,7 @@ impl Env {
                 used_at: self.time,
                 seeded_at: i64::MIN,
                 lacked_mark_at: None,
+                marked_at: i64::MIN,
                 calls: Vec::new(),
             });
         }
@@ -151,8 +160,9 @@ impl Env {
             course.used_at = take.at;
             course.first_used_at.get_or_insert(take.at);
         }
-        let reach =
-            course.reach + if course.lacked_mark_at.is_some() || has_lost_marks { for_unseen * step } else { 0 };
+        let may_lack_mark =
+            course.lacked_mark_at.is_some() || take.replaced_at.is_some_and(|at| at <= course.marked_at);
+        let reach = course.reach + if may_lack_mark || has_lost_marks { for_unseen * step } else { 0 };
         assert!(take.first - step <= reach, "a gap past {}: {take:?}, of {series:?}", course.reach);
         course.calls.push((take.at, (take.last - take.first) / step + 1, take.last));
         if take.first - step > course.highest {

@@ -188,7 +188,7 @@ impl Env {
         story.answered.push(index);
         if take.renews() {
             story.mark_lost_at.take_if(|at| *at < take.at);
-            story.course.iter_mut().for_each(|course| _ = course.lacked_mark_at.take_if(|at| *at < take.at));
+            story.course.iter_mut().for_each(|course| course.note_answer(&take));
         }
     }
 
