@@ -36,3 +36,4 @@ mod stream;
 mod styles;
 mod trial;
 mod version_1;
+mod version_2;
