@@ -62,7 +62,7 @@ faults: server build ## Put the module and a Lua script through each fault, and 
 bench: server build ## Measure the module beside Lua and the client recipes; ARGS=--help lists the options
 	ulimit -n "$$(ulimit -H -n)"; cargo bench --locked --bench compare -- $(ARGS)
 
-fuzz: ## Fuzz each parser for SECONDS, by default 600 (needs nightly Rust)
+fuzz: ## Fuzz each parser for SECONDS, by default 600
 	scripts/fuzz.sh $(SECONDS)
 
 lint: ## Check the Rust, the shell scripts, the Lua and the C
@@ -73,7 +73,7 @@ lint: ## Check the Rust, the shell scripts, the Lua and the C
 	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	shellcheck .ci/run scripts/*.sh
 	luacheck --quiet --std lua51 benches monitoring --read-globals redis KEYS ARGV
-	$(CC) -fsyntax-only -Wall -Wextra -Werror tests/servers/harness/preload.c benches/compare/slow_sync.c
+	$(CC) -std=c23 -fsyntax-only -Wall -Wextra -Werror tests/servers/harness/preload.c benches/compare/slow_sync.c
 
 # Does not rebuild, so that `sudo make install` works where only the user has Rust.
 install: $(LIBRARY) ## Install the library, the example configuration and the monitoring files under DESTDIR and PREFIX

@@ -10,7 +10,7 @@ stage=$work/stage
 
 scripts/setup.sh libclang python3 dpkg
 python3 -m venv "$work/venv"
-"$work/venv/bin/pip" install --quiet --disable-pip-version-check cargo-zigbuild==0.24.1 ziglang==0.17.1
+"$work/venv/bin/pip" install --quiet --disable-pip-version-check cargo-zigbuild==0.25.1 ziglang==0.17.1
 version=$(cargo pkgid | sed 's/.*[#@]//')
 
 # build TARGET [GLIBC]: sets $library.

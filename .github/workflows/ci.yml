@@ -10,7 +10,7 @@ jobs:
     runs-on: ubuntu-24.04
     # The tests of the packages and of monitoring run Debian's builds of other programs.
     container:
-      image: rust:1.95.0-bookworm
+      image: rust:1.100-bookworm
       options: --init
     timeout-minutes: 90
     steps:
@@ -21,17 +21,26 @@ jobs:
       # The checkout belongs to the runner's user, and the container runs as root.
       - run: git config --global safe.directory '*'
       - run: rustup component add clippy rustfmt
-      - run: apt-get update && apt-get install -y --no-install-recommends openjdk-17-jdk-headless maven python3-venv
+      # Debian's own builds of these are too old.
       - uses: mamba-org/setup-micromamba@v2
+        id: tools
         with:
           init-shell: none
+          environment-name: tools
+          create-args: --channel conda-forge gcc=16 openjdk=25 python=3.15
+      - run: echo "$TOOLS/bin" >>"$GITHUB_PATH"
+        env:
+          TOOLS: ${{ steps.tools.outputs.environment-path }}
+      - uses: stCarolas/setup-maven@v5
+        with:
+          maven-version: 3.10.3
       - uses: actions/setup-go@v6
         with:
           go-version-file: examples/go-redis/go.mod
           cache: false
       - uses: actions/setup-node@v5
         with:
-          node-version: "20"
+          node-version: "26"
       - run: .ci/run
       # The very files that `make test-packages` built and tested.
       - uses: actions/upload-artifact@v4

@@ -14,7 +14,8 @@ const DELAY: Duration = Duration::from_millis(1);
 pub fn slow_syncs(folder: &Path) -> String {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/compare/slow_sync.c");
     let library = folder.join("slow_sync.so").to_str().unwrap().to_string();
-    let built = Command::new("cc").args(["-shared", "-fPIC", "-O2", "-o", &library, source, "-ldl"]).status();
+    let built =
+        Command::new("cc").args(["-std=c23", "-shared", "-fPIC", "-O2", "-o", &library, source, "-ldl"]).status();
     assert!(built.expect("cc can be run").success());
     library
 }

@@ -22,7 +22,7 @@ def next_number(request_id: str, *args: str | int) -> Any:
         try:
             return client.execute_command("SEQNO.NEXT", *args, "ONCE", request_id, 600)
         # A cluster client turns repeated TRYAGAINs into a ClusterError.
-        except (TryAgainError, ClusterError):
+        except TryAgainError, ClusterError:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.1)

@@ -93,7 +93,7 @@ def build(directory: str, command: str) -> None:
 
 
 @contextmanager
-def start(command: list[str], server: Server, *args: str) -> Iterator["subprocess.Popen[str]"]:
+def start(command: list[str], server: Server, *args: str) -> Iterator[subprocess.Popen[str]]:
     """Runs a program against a server, for two minutes at most. Its standard error is ours."""
     command = [*command, HOST, str(server.port), *args]
     with subprocess.Popen(command, cwd=EXAMPLES, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
@@ -106,7 +106,7 @@ def start(command: list[str], server: Server, *args: str) -> Iterator["subproces
             process.kill()
 
 
-def expect_output(client: str, example: "subprocess.Popen[str]", last: int) -> None:
+def expect_output(client: str, example: subprocess.Popen[str], last: int) -> None:
     """An example takes the four numbers after `last`, gets the first again, and is refused ten one-digit tickets."""
     lines = example.communicate()[0].splitlines()
     expect("exit status", example.returncode, 0)
@@ -117,7 +117,7 @@ def expect_output(client: str, example: "subprocess.Popen[str]", last: int) -> N
         raise CheckError(f"expected the ticket counter's SEQFULL, got {lines[-1]!r}")
 
 
-def wait_for(program: "subprocess.Popen[str]", what: str, holds: Callable[[], bool]) -> None:
+def wait_for(program: subprocess.Popen[str], what: str, holds: Callable[[], bool]) -> None:
     wait_until(what, lambda: holds() or program.poll() is not None, 90)
     if not holds():
         raise CheckError(f"the program ended before {what}, with {program.communicate()[0]!r}")
@@ -182,8 +182,8 @@ def stalled_replica(client: str, *mode: str) -> str:
 def sentinel_failover(*, crash: bool) -> str:
     """Threads share Spring's one connection through a failover. No call fails, and no number comes twice."""
     with (
-        start_watched_pair() as (primary, replica, sentinel),
-        start(java("spring-data-redis", "SentinelLoad"), sentinel) as load,
+        start_watched_pair() as (primary, replica, watcher),
+        start(java("spring-data-redis", "SentinelLoad"), watcher) as load,
     ):
 
         def expect_service(server: Server) -> None:
@@ -195,7 +195,7 @@ def sentinel_failover(*, crash: bool) -> str:
         if crash:
             primary.process.kill()
         else:
-            sentinel.call("SENTINEL", "FAILOVER", "main")
+            watcher.call("SENTINEL", "FAILOVER", "main")
         expect_service(replica)
         numbers = load.communicate()[0].split()
     expect("exit status", load.returncode, 0)
@@ -207,7 +207,7 @@ def sentinel_failover(*, crash: bool) -> str:
     return f"{len(numbers)} numbers"
 
 
-def take(programs: list["subprocess.Popen[str]"], count: int) -> list[list[str]]:
+def take(programs: list[subprocess.Popen[str]], count: int) -> list[list[str]]:
     """Has each program take `count` numbers, all at the same time."""
     outputs = []
     for program in programs:

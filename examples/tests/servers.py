@@ -45,7 +45,7 @@ class Server:
     port: int
     bus_port: int
     client: redis.Redis
-    process: "subprocess.Popen[bytes]"
+    process: subprocess.Popen[bytes]
 
     def call(self, *args: str | int) -> Any:
         return self.client.execute_command(*args)
@@ -57,7 +57,7 @@ class Server:
     def figure(self, name: str) -> int:
         return int(self.client.info("seqno")[f"seqno_{name}"])
 
-    def wait_for_replica(self, replica: "Server") -> None:
+    def wait_for_replica(self, replica: Server) -> None:
         wait_until("the replica to join", lambda: self.figure("replicas") == 1 and replica.figure("caught_up") == 1)
 
     def epochs(self) -> frozenset[tuple[str, str]]:
@@ -140,12 +140,12 @@ def start_watched_pair() -> Iterator[tuple[Server, Server, Server]]:
         replica.call("REPLICAOF", HOST, primary.port)
         primary.wait_for_replica(replica)
         config = f"sentinel monitor main {HOST} {primary.port} 1\nsentinel down-after-milliseconds main 5000"
-        with start_process(config, "--sentinel") as sentinel:
+        with start_process(config, "--sentinel") as watcher:
             wait_until(
                 "Sentinel to know the replica",
-                lambda: any(row["master-link-status"] == "ok" for row in sentinel.client.sentinel_slaves("main")),
+                lambda: any(row["master-link-status"] == "ok" for row in watcher.client.sentinel_slaves("main")),
             )
-            yield primary, replica, sentinel
+            yield primary, replica, watcher
 
 
 class Cluster:

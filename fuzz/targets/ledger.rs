@@ -4,15 +4,15 @@ use seqno_fuzz::NOW;
 use seqno_fuzz::ledger::Contents;
 use seqno_fuzz::ledger::format::{self, HEADER_BYTES, Header};
 use seqno_fuzz::rule::clock::{Now, SECOND};
-use seqno_fuzz::rule::{Limits, Rule};
+use seqno_fuzz::rule::{Claim, Limits, Rule};
 
 const START: Now = Now { wall: NOW, steady: 0 };
 
 // The first byte picks the reader, since random bytes would never get past a checksum or fill a file of version 1.
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((reader, bytes)) = input.split_first() else { return };
-    let mut rule = new_rule();
-    let is_read = match reader % 5 {
+    let (mut rule, claim) = (new_rule(), Claim::from_bytes(bytes).filter(|_| reader % 6 == 4));
+    let is_read = match reader % 6 {
         0 => {
             return [bytes.into(), [&Header::EMPTY.encode(), bytes].concat()]
                 .into_iter()
@@ -21,10 +21,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         1 => return damage_frames(bytes),
         2 => rule.load(bytes, START).is_ok(),
         3 => rule.load_version_1(&version_1_file(bytes), START).is_ok(),
+        4 => claim.is_some(),
         _ => rule.receive_version_1(b"RAISE", bytes, START).is_ok(),
     };
     if is_read {
-        run_and_reload(rule);
+        run_and_reload(rule, claim);
     }
 });
 
@@ -69,9 +70,9 @@ fn version_1_file(bytes: &[u8]) -> Vec<u8> {
 }
 
 /// Whatever was read must run, and what is then written must be readable, or the next start would be refused.
-fn run_and_reload(mut rule: Rule) {
+fn run_and_reload(mut rule: Rule, claim: Option<Claim>) {
     let later = Now { steady: SECOND, ..START };
-    rule.start(false, &[], 1, START);
+    rule.start(false, &[], claim.map(|claim| claim.counter).as_slice(), 1, START);
     rule.tick(SECOND / 10, later);
     _ = rule.skip(5, |_| None, later);
     rule.stop(later);

@@ -33,7 +33,7 @@ pub struct Claim {
 
 impl Claim {
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let is_sound = |it: &UnsentKey| it.value >= 0 && (1..=u16::MAX.into()).contains(&it.key.len());
+        let is_sound = |it: &UnsentKey| it.value >= 0 && it.ttl >= 0 && (1..=u16::MAX.into()).contains(&it.key.len());
         postcard::from_bytes(bytes).ok().filter(|claim: &Self| is_sound(&claim.counter))
     }
 }
@@ -44,7 +44,7 @@ impl Rule {
         let (expiry, ttl) = (usage.expiry, usage.expiry.map_or(0, |expiry| expiry - now.wall.millisecond()));
         let counter = UnsentKey { database: name.database, key: name.key.into(), value: usage.last, expiry, ttl };
         let claim = Claim { stamp: self.journal.stamp(batch).unwrap_or(0), counter };
-        postcard::to_allocvec(&claim).expect("a claim can be written to memory")
+        postcard::to_vec(&claim).expect("a claim can be written to memory")
     }
 
     /// Before `start`: whether the data has to be searched for claims.

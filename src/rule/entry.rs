@@ -157,7 +157,7 @@ pub struct Unreadable;
 impl<'a> Entry<'a> {
     #[inline]
     pub fn append_to(&self, bytes: &mut Vec<u8>) {
-        *bytes = postcard::to_extend(self, std::mem::take(bytes)).expect("entries can be written to memory");
+        postcard::to_extend(self, bytes).expect("entries can be written to memory");
     }
 
     /// Ends after the first entry that is unreadable.

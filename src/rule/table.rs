@@ -104,7 +104,7 @@ impl Table {
     #[inline(always)]
     pub fn distant_bucket(&self, id: Id) -> Option<&u32> {
         let (shard, hash) = place(id);
-        let index = Some(&self.index[shard]).filter(|_| self.chunks.len() > CHUNKS_IN_CACHE)?;
+        let index = (self.chunks.len() > CHUNKS_IN_CACHE).then(|| &self.index[shard])?;
         index.get_bucket(hash as usize & (index.num_buckets() - 1))
     }
 

@@ -80,7 +80,7 @@ pub struct Transfers {
 
 impl Note<'_> {
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_allocvec(self).expect("notes can be written to memory")
+        postcard::to_vec(self).expect("notes can be written to memory")
     }
 }
 

@@ -70,8 +70,9 @@ fn raise(mark: &mut Mark, to: &Mark) {
 pub fn read_file(file: &[u8], kept: &mut Kept) -> Result<(), Unreadable> {
     let (header, segments) = file.split_at_checked(HEADER_BYTES).ok_or(Unreadable)?;
     let (is_clean, used) = (u32_at(header, 12) == 1, u32_at(header, 56) as usize);
-    let sectors = segments.chunks_exact(SEGMENT_BYTES).flat_map(|segment| segment.chunks_exact(SECTOR_BYTES));
-    let records = sectors.flat_map(|sector| sector.chunks_exact(RECORD_BYTES)).take(used);
+    let sectors =
+        segments.as_chunks::<SEGMENT_BYTES>().0.iter().flat_map(|segment| segment.as_chunks::<SECTOR_BYTES>().0);
+    let records = sectors.flat_map(|sector| sector.as_chunks::<RECORD_BYTES>().0).take(used);
     // A power cut could lose the file's last growth, and with it only records that were never synced.
     let is_whole = segments.len() / SEGMENT_BYTES >= u32_at(header, 52) as usize;
     if !is_whole || u32_at(header, 12) > 1 || is_clean && records.clone().count() < used {
@@ -104,7 +105,7 @@ pub fn read_message(action: &[u8], records: &[u8], kept: &Kept, date: Date) -> R
         return Err(Unreadable);
     }
     let mut entries = Vec::new();
-    for record in records.chunks_exact(RECORD_BYTES) {
+    for record in records.as_chunks::<RECORD_BYTES>().0 {
         // The wall clock may wrongly be past a dated mark's end.
         let least = UNITS.get(usize::from(record[52]).wrapping_sub(2)).map_or(0, |&unit| margin(unit));
         let age_at = |until: u32, _| date.age.saturating_add(clamp((i64::from(until) - date.wall.second()).max(least)));

@@ -42,20 +42,20 @@ final class JedisExample {
     }
   }
 
-  public static void main(String[] args) throws InterruptedException {
+  void main(String[] args) throws InterruptedException {
     var address = new HostAndPort(args[0], Integer.parseInt(args[1]));
     boolean cluster = args.length > 2 && args[2].equals("cluster");
     try (UnifiedJedis jedis =
         cluster ? RedisClusterClient.create(address) : RedisClient.create(address)) {
       String number = next(jedis, BuilderFactory.STRING, "request-1", "ORD%Y%m%d", 6, 86400);
-      System.out.println("number " + number);
+      IO.println("number " + number);
 
       List<String> batch =
           next(jedis, BuilderFactory.STRING_LIST, "request-2", "ORD%Y%m%d", 6, 86400, "COUNT", 3);
-      System.out.println("batch " + String.join(" ", batch));
+      IO.println("batch " + String.join(" ", batch));
 
       number = next(jedis, BuilderFactory.STRING, "request-1", "ORD%Y%m%d", 6, 86400);
-      System.out.println("again " + number);
+      IO.println("again " + number);
 
       // One digit has no room for ten tickets.
       next(jedis, BuilderFactory.STRING_LIST, "request-3", "DESK%Y%m%d", 1, 86400, "COUNT", 10);
@@ -63,7 +63,7 @@ final class JedisExample {
       if (!e.getMessage().startsWith("SEQFULL")) {
         throw e;
       }
-      System.out.println("refused " + e.getMessage());
+      IO.println("refused " + e.getMessage());
     }
   }
 }

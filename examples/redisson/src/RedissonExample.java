@@ -39,7 +39,7 @@ final class RedissonExample {
     }
   }
 
-  public static void main(String[] args) throws InterruptedException {
+  void main(String[] args) throws InterruptedException {
     String address = "redis://" + args[0] + ":" + args[1];
     var config = new Config();
     if (args.length > 2 && args[2].equals("cluster")) {
@@ -50,13 +50,13 @@ final class RedissonExample {
     RedissonClient redisson = Redisson.create(config);
     try {
       String number = next(redisson, "request-1", "ORD%Y%m%d", 6, 86400);
-      System.out.println("number " + number);
+      IO.println("number " + number);
 
       List<String> batch = next(redisson, "request-2", "ORD%Y%m%d", 6, 86400, "COUNT", 3);
-      System.out.println("batch " + String.join(" ", batch));
+      IO.println("batch " + String.join(" ", batch));
 
       number = next(redisson, "request-1", "ORD%Y%m%d", 6, 86400);
-      System.out.println("again " + number);
+      IO.println("again " + number);
 
       // One digit has no room for ten tickets.
       next(redisson, "request-3", "DESK%Y%m%d", 1, 86400, "COUNT", 10);
@@ -64,7 +64,7 @@ final class RedissonExample {
       if (!e.getMessage().startsWith("SEQFULL")) {
         throw e;
       }
-      System.out.println("refused " + e.getMessage());
+      IO.println("refused " + e.getMessage());
     } finally {
       redisson.shutdown();
     }

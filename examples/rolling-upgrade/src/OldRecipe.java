@@ -1,6 +1,5 @@
 import java.text.SimpleDateFormat;
 import java.util.Date;
-import java.util.Scanner;
 import redis.clients.jedis.RedisClient;
 
 /** Before the upgrade. Prints a number for each line of input. Arguments: HOST PORT. */
@@ -12,12 +11,10 @@ final class OldRecipe {
     return prefix + String.format("%06d", counter);
   }
 
-  public static void main(String[] args) {
-    try (var jedis = RedisClient.create(args[0], Integer.parseInt(args[1]));
-        var input = new Scanner(System.in)) {
-      while (input.hasNextLine()) {
-        input.nextLine();
-        System.out.println(next(jedis));
+  void main(String[] args) {
+    try (var jedis = RedisClient.create(args[0], Integer.parseInt(args[1]))) {
+      while (IO.readln() != null) {
+        IO.println(next(jedis));
       }
     }
   }

@@ -1,5 +1,4 @@
 import java.nio.charset.StandardCharsets;
-import java.util.Scanner;
 import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.CommandObject;
@@ -15,12 +14,10 @@ final class WithModule {
     return jedis.executeCommand(new CommandObject<>(command, BuilderFactory.STRING));
   }
 
-  public static void main(String[] args) {
-    try (var jedis = RedisClient.create(args[0], Integer.parseInt(args[1]));
-        var input = new Scanner(System.in)) {
-      while (input.hasNextLine()) {
-        input.nextLine();
-        System.out.println(next(jedis));
+  void main(String[] args) {
+    try (var jedis = RedisClient.create(args[0], Integer.parseInt(args[1]))) {
+      while (IO.readln() != null) {
+        IO.println(next(jedis));
       }
     }
   }

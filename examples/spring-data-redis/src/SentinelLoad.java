@@ -37,14 +37,13 @@ final class SentinelLoad {
     return UUID.randomUUID().toString();
   }
 
-  public static void main(String[] args)
-      throws ExecutionException, InterruptedException, IOException {
+  void main(String[] args) throws ExecutionException, InterruptedException, IOException {
     var factory =
         new LettuceConnectionFactory(
             new RedisSentinelConfiguration("main", Set.of(args[0] + ":" + args[1])));
     factory.start();
     var numbers = new SerialNumbers(new StringRedisTemplate(factory));
-    var pool = Executors.newFixedThreadPool(THREADS);
+    var pool = Executors.newVirtualThreadPerTaskExecutor();
     try {
       var takers = new ArrayList<Future<List<String>>>();
       for (int at = 0; at < THREADS; at++) {
@@ -54,7 +53,7 @@ final class SentinelLoad {
       System.in.readAllBytes();
       stopping = true;
       for (var taker : takers) {
-        taker.get().forEach(System.out::println);
+        taker.get().forEach(IO::println);
       }
     } finally {
       pool.shutdownNow();

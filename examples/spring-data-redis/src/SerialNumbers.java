@@ -30,7 +30,7 @@ public final class SerialNumbers {
 
   /** Like {@code next(id, "ORD%Y%m%d", 6, 86400)}. For ten minutes, the id gets the same number. */
   public String next(String requestId, Object... args) {
-    return call("SEQNO.NEXT", args, "ONCE", requestId, 600).get(0);
+    return call("SEQNO.NEXT", args, "ONCE", requestId, 600).getFirst();
   }
 
   /** Like {@code batch(id, 100, "ORD%Y%m%d", 6, 86400)}, for 100 consecutive numbers. */

@@ -6,7 +6,7 @@ import org.springframework.data.redis.core.StringRedisTemplate;
 
 /** Uses {@link SerialNumbers}. Arguments: HOST PORT [cluster]. */
 final class SpringExample {
-  public static void main(String[] args) {
+  void main(String[] args) {
     // Spring Boot builds the factory and the template for you.
     var factory =
         args.length > 2 && args[2].equals("cluster")
@@ -16,14 +16,14 @@ final class SpringExample {
     factory.start();
     var numbers = new SerialNumbers(new StringRedisTemplate(factory));
     try {
-      System.out.println("number " + numbers.next("request-1", "ORD%Y%m%d", 6, 86400));
+      IO.println("number " + numbers.next("request-1", "ORD%Y%m%d", 6, 86400));
 
       List<String> batch = numbers.batch("request-2", 3, "ORD%Y%m%d", 6, 86400);
-      System.out.println("batch " + String.join(" ", batch));
+      IO.println("batch " + String.join(" ", batch));
 
-      System.out.println("again " + numbers.next("request-1", "ORD%Y%m%d", 6, 86400));
+      IO.println("again " + numbers.next("request-1", "ORD%Y%m%d", 6, 86400));
 
-      System.out.println("last " + numbers.info("ORD%Y%m%d").get("last"));
+      IO.println("last " + numbers.info("ORD%Y%m%d").get("last"));
 
       // One digit has no room for ten tickets.
       numbers.batch("request-3", 10, "DESK%Y%m%d", 1, 86400);
@@ -32,7 +32,7 @@ final class SpringExample {
       if (!reply.startsWith("SEQFULL")) {
         throw e;
       }
-      System.out.println("refused " + reply);
+      IO.println("refused " + reply);
     } finally {
       factory.destroy();
     }

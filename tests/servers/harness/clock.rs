@@ -17,7 +17,7 @@ static PRELOAD: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let draft = NamedTempFile::new_in(folder).unwrap().into_temp_path();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers/harness/preload.c");
-    let flags = ["-shared", "-fPIC", "-O2", "-Wall", "-Wextra", "-o"];
+    let flags = ["-std=c23", "-shared", "-fPIC", "-O2", "-Wall", "-Wextra", "-o"];
     assert!(Command::new("cc").args(flags).arg(&draft).args([source, "-ldl"]).status().unwrap().success());
     draft.persist(folder.join("preload.so")).unwrap();
     folder.join("preload.so")

@@ -16,7 +16,6 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,18 +32,18 @@
 /* The copy of a draft that has taken the ledger's name, until their folder is synced. */
 #define RENAMED LEDGER ".renamed"
 /* Marks an open file on which a sync has failed. The flag has no other effect on a regular file. */
-#define LOST_WRITES O_NONBLOCK
+constexpr int LOST_WRITES = O_NONBLOCK;
 
 static const volatile int64_t *offsets; /* Nanoseconds: wall, monotonic. */
 static int synced = -1;
 static atomic_int steps_to_live;
 
-__attribute__((constructor)) static void start(void) {
+[[gnu::constructor]] static void start() {
     const char *folder = getenv("SEQNO_TEST_SYNCED"), *kill_at = getenv("SEQNO_TEST_KILL_AT");
     if (folder) synced = open(folder, O_RDONLY | O_CLOEXEC);
     if (kill_at) steps_to_live = atoi(kill_at);
     int file = open(getenv("SEQNO_TEST_CLOCK"), O_RDONLY);
-    offsets = mmap(NULL, 16, PROT_READ, MAP_SHARED, file, 0);
+    offsets = mmap(nullptr, 16, PROT_READ, MAP_SHARED, file, 0);
     if (offsets == MAP_FAILED) abort();
     close(file);
 }
@@ -73,7 +72,7 @@ long syscall(long number, ...) {
     struct timespec deadline;
     if (number == SYS_futex && (int)args[1] == FUTEX_WAIT_BITSET_PRIVATE && args[3] && offsets) {
         deadline = shifted(*(struct timespec *)args[3], -offsets[1]);
-        if (deadline.tv_sec < 0 || deadline.tv_nsec < 0) deadline = (struct timespec){0};
+        if (deadline.tv_sec < 0 || deadline.tv_nsec < 0) deadline = (struct timespec){};
         args[3] = (long)&deadline;
     }
     return next(number, args[0], args[1], args[2], args[3], args[4], args[5]);
@@ -116,14 +115,14 @@ struct names {
 
 /* Names an open file, and tells whether it is the ledger or its draft. */
 static bool identify(int file, struct names *names) {
-    *names = (struct names){0};
+    *names = (struct names){};
     snprintf(names->link, sizeof names->link, "/proc/self/fd/%d", file);
     if (readlink(names->link, names->path, sizeof names->path - 1) < 0) abort();
     names->name = basename(names->path);
     return strncmp(names->name, LEDGER, strlen(LEDGER)) == 0;
 }
 
-static void ledger_step(void) {
+static void ledger_step() {
     if (steps_to_live > 0 && --steps_to_live == 0) kill(getpid(), SIGKILL);
     while (has("frozen")) usleep(2000);
 }
