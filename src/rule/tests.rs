@@ -84,6 +84,16 @@ fn calls_are_refused_at_once_from_when_one_has_waited_in_vain_until_its_batch_is
 }
 
 #[test]
+fn a_token_without_a_claim_is_replayed_only_once_the_mark_has_caught_up_with_its_key() {
+    let mut rule = primary(false, &[], &[]);
+    let (first, _) = rule.seal(NOW).unwrap();
+    rule.note_on_disk(first, NOW);
+    let replayed = Call { stored: Some(5), ..call(None) };
+    let wait = rule.replay(&replayed, &rule.find(&replayed), None, None).unwrap();
+    assert_eq!((wait, rule.find(&call(None)).current), (Some(first + 1), 5));
+}
+
+#[test]
 fn a_mark_that_was_on_its_way_at_a_skip_makes_it_once_also_after_a_restart() {
     let mut rule = primary(true, &[], &[]);
     see_owner(&mut rule, false);
