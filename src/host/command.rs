@@ -102,9 +102,7 @@ pub fn register<H: Handler>(context: &Context) -> Result<()> {
                 && set_categories.is_none_or(|set| set(command, spec.acl_categories.as_ptr()) == OK)
         }
     };
-    registered
-        .then_some(())
-        .ok_or_else(|| invalid!("the server refused the command {:?}: unload any module that has it", spec.name))
+    registered.ok_or_else(|| invalid!("the server refused the command {:?}: unload any module that has it", spec.name))
 }
 
 /// The first argument, and the zeros that end the list.

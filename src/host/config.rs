@@ -52,7 +52,7 @@ pub fn register(context: &Context, settings: &[(&'static Setting, &str)]) -> Res
     }
     // SAFETY: the context is valid.
     let status = unsafe { api!(RedisModule_LoadConfigs(context.0)) };
-    (status == OK).then_some(()).ok_or_else(|| invalid!("a setting is not valid: mend the one named above"))
+    (status == OK).ok_or_else(|| invalid!("a setting is not valid: mend the one named above"))
 }
 
 unsafe extern "C" fn get(_: *const c_char, index: *mut c_void) -> *mut RedisModuleString {

@@ -204,7 +204,7 @@ impl<D: Disk> Log<D> {
     /// An older copy that is written over the file can have the same length, but not the same header.
     fn check(&mut self, file: &Sound) -> io::Result<()> {
         let is_ours = self.disk.examine()? == (file.length, file.header.encode());
-        is_ours.then_some(()).ok_or_else(|| io::Error::other("another program changed the file"))
+        is_ours.ok_or_else(|| io::Error::other("another program changed the file"))
     }
 
     fn discard_draft(&mut self) {

@@ -128,7 +128,7 @@ impl Counters {
             self.keepers.rule.see_cluster(Nodes::read(context).view(), call.now);
         }
         let why = "the template's slot is moving, and its old owner has yet to hand over its marks: retry shortly";
-        self.keepers.rule.has_slot_of(call.name, found).then_some(()).ok_or_else(|| Code::TryAgain.because(why))
+        self.keepers.rule.has_slot_of(call.name, found).ok_or_else(|| Code::TryAgain.because(why))
     }
 
     /// Takes the next numbers if a reserve covers them, and otherwise does nothing and answers false. `print` is
