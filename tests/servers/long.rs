@@ -84,6 +84,11 @@ fn valgrind_finds_nothing() {
         reports.iter().flat_map(|report| report.split("== \n")).filter(|finding| finding.contains("   at 0x"));
     // A load that is refused unmaps the library, which strands what its statics held.
     let is_stranded = |finding: &str| finding.contains(" lost in ") && finding.contains("RedisModule_OnLoad");
-    let ours: Vec<_> = findings.filter(|finding| finding.contains("seqno") && !is_stranded(finding)).collect();
+    // The compiler tests this value's length before its tag, and frees it only if both say so.
+    let is_reordered = |finding: &str| {
+        finding.contains("Conditional jump")
+            && finding.contains("drop_glue<core::option::Option<jiff_core::tz::posix::Dst>>")
+    };
+    let ours: Vec<_> = findings.filter(|it| it.contains("seqno") && !is_stranded(it) && !is_reordered(it)).collect();
     assert!(ours.is_empty(), "{}", ours.join("\n"));
 }
