@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::thread;
+use std::time::Duration;
 
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
@@ -15,6 +16,8 @@ use super::log::{Disk, Target};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
+/// The most of a deleted file that is freed at once.
+const FREED_BYTES: u64 = 4 << 20;
 
 pub struct Files {
     path: PathBuf,
@@ -22,13 +25,15 @@ pub struct Files {
     real_path: PathBuf,
     ledger: Option<File>,
     draft: Option<File>,
+    /// The last ledger, which a power cut can bring back until the folder is synced.
+    replaced: Option<File>,
 }
 
 impl Files {
     /// Locks and reads the ledger, which it creates if there is none.
     pub fn open(path: &Path) -> Result<(Self, Vec<u8>), Fault> {
         let path = std::path::absolute(path)?;
-        let mut files = Self { real_path: follow_links(&path), path, ledger: None, draft: None };
+        let mut files = Self { real_path: follow_links(&path), path, ledger: None, draft: None, replaced: None };
         files.lock_or_create().map_err(|error| match error.kind() {
             ErrorKind::ResourceBusy => Fault::Locked,
             _ => Fault::Io(error),
@@ -99,9 +104,9 @@ impl Disk for Files {
     }
 
     fn discard_draft(&mut self) {
-        if let Some(draft) = self.draft.take() {
+        // At once, since it may have filled the disk.
+        if self.draft.take().is_some() {
             self.remove_stray_draft();
-            close_elsewhere(draft);
         }
     }
 
@@ -111,14 +116,14 @@ impl Disk for Files {
         let is_ours = self.ledger.as_ref().map_or(Ok(None), |ledger| length_if_named(ledger, &self.path))?.is_some();
         let _other = if is_ours { None } else { lock_if_present(&self.path)? };
         fs::rename(self.draft_path(), &self.real_path)?;
-        if let Some(old) = std::mem::replace(&mut self.ledger, self.draft.take()) {
-            close_elsewhere(old);
-        }
+        self.replaced = std::mem::replace(&mut self.ledger, self.draft.take());
         Ok(())
     }
 
     fn sync_folder(&mut self) -> io::Result<()> {
-        File::open(self.real_path.parent().unwrap_or(&self.real_path))?.sync_all()
+        File::open(self.real_path.parent().unwrap_or(&self.real_path))?.sync_all()?;
+        self.replaced.take().into_iter().for_each(free_slowly);
+        Ok(())
     }
 }
 
@@ -165,7 +170,17 @@ fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// The last close of a deleted file frees its blocks, which takes long for a large one.
-fn close_elsewhere(file: File) {
-    _ = thread::Builder::new().name("seqno-close".into()).spawn(move || drop(file));
+/// Closing a large deleted file would free all its blocks at once, and hold up every sync on that disk meanwhile.
+fn free_slowly(file: File) {
+    let is_large = |it: &fs::Metadata| it.nlink() == 0 && it.len() > FREED_BYTES;
+    let Some(length) = file.metadata().ok().filter(is_large).map(|it| it.len()) else { return };
+    let free = move || {
+        // Time for a program that is copying it to finish.
+        thread::sleep(Duration::from_secs(1));
+        for steps in (0..length / FREED_BYTES).rev() {
+            _ = file.set_len(steps * FREED_BYTES);
+            thread::sleep(Duration::from_millis(20));
+        }
+    };
+    _ = thread::Builder::new().name("seqno-free".into()).spawn(free);
 }

@@ -249,3 +249,14 @@ fn a_large_ledger_is_rewritten_among_calls_reloads_and_reaches_a_new_replica() {
     replica.expect("REPLICAOF NO ONE => OK");
     assert!(next(&replica).iter().all(|&number| number == 3));
 }
+
+#[test]
+fn a_large_ledger_that_is_moved_away_is_left_whole() {
+    let server = Server::start("");
+    server.client().pipeline((0..25_000).map(|at| words(&format!("SEQNO.NEXT {at:0200}:%Y 6 86400"))));
+    // Batches reach the disk in order, so this reply shows that all are there.
+    server.expect("SEQNO.NEXT A 1 -1 EXACT => A1");
+    fs::rename(server.ledger(), server.path("moved")).unwrap();
+    wait_until("it is replaced and closed", || server.ledger().exists() && !server.has_open("moved"));
+    assert!(server.path("moved").metadata().unwrap().len() > 25_000 * 200);
+}

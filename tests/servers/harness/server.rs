@@ -248,6 +248,11 @@ impl Server {
         self.process.as_ref().unwrap().id()
     }
 
+    pub fn has_open(&self, name: &str) -> bool {
+        let files = fs::read_dir(format!("/proc/{}/fd", self.pid())).unwrap();
+        files.flat_map(|file| file?.path().read_link()).any(|path| path.ends_with(name))
+    }
+
     /// `kill -9`.
     pub fn kill(&mut self) {
         self.proxies.clear();

@@ -55,16 +55,17 @@ fn they_are_small_are_rewritten_without_a_stall_and_load_quickly() {
         take(&mut client, at..at + 500);
     }
 
-    // The old file is freed after the rename, so the calls go on for a second more.
+    // The old file is freed after the rename, so the calls go on for three seconds more.
     let (exact, mut waits, mut last_old) = ([call(0), words("EXACT")].concat(), Vec::new(), Instant::now());
     let started = Instant::now();
-    while last_old.elapsed() < Duration::from_secs(1) {
+    while last_old.elapsed() < Duration::from_secs(3) {
         let asked = Instant::now();
         assert!(text(&client.raw(&exact)).starts_with("shop"));
         waits.push(asked.elapsed());
         last_old = if draft.exists() { Instant::now() } else { last_old };
     }
     assert_ne!(inode(), old);
+    assert!(!server.has_open("seqno.ledger (deleted)"));
     let (rewrite, longest) = (last_old - started, *waits.iter().max().unwrap());
     let disk = server.ledger().metadata().unwrap().len() as i64 / COUNTERS;
     server.expect("FLUSHALL SYNC => OK \n SLOWLOG RESET => OK");
