@@ -27,15 +27,21 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     wait_for(what, || condition().then_some(()));
 }
 
+/// Polls until there is an answer, for a minute at most.
+#[track_caller]
+pub fn wait_for<T>(what: &str, answer: impl FnMut() -> Option<T>) -> T {
+    wait_up_to(Duration::from_secs(60), what, answer)
+}
+
 /// Polls until there is an answer, and less often as time passes.
 #[track_caller]
-pub fn wait_for<T>(what: &str, mut answer: impl FnMut() -> Option<T>) -> T {
+fn wait_up_to<T>(limit: Duration, what: &str, mut answer: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
         if let Some(answer) = answer() {
             return answer;
         }
-        assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        assert!(started.elapsed() < limit, "gave up waiting until {what}");
         std::thread::sleep((started.elapsed() / 20).clamp(Duration::from_millis(5), Duration::from_millis(100)));
     }
 }

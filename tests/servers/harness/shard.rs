@@ -1,10 +1,16 @@
 //! A primary, its replicas, and whoever decides on a failover.
 
+use std::time::Duration;
+
 use super::cluster::{self, Cluster};
-use super::{Server, wait_for, wait_until};
+use super::{Server, wait_until, wait_up_to};
 
 /// A hash tag of slot 0, which is the shard's in a cluster.
 pub const TAG: &str = "{06S}";
+
+/// Two replicas that stand at the same moment can split a cluster's vote, and stand again only after four node
+/// timeouts, a minute by default. This leaves time to notice the failure and to hold three elections.
+const ELECTIONS: Duration = Duration::from_secs(160);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum By {
@@ -102,7 +108,7 @@ impl Shard {
     }
 
     fn follow_promotion(&mut self) {
-        let at = wait_for("a replica is promoted", || self.replicas.iter().position(Server::is_primary));
+        let at = wait_up_to(ELECTIONS, "a replica is promoted", || self.replicas.iter().position(Server::is_primary));
         let promoted = self.replicas.remove(at);
         if self.by == By::Hand {
             self.replicas.iter().for_each(|sibling| sibling.point_at(&promoted));
