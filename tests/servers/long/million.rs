@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::time::{Duration, Instant};
 
 use crate::harness::{Client, Server, text, wait_until, words};
@@ -40,6 +40,23 @@ fn slowest(server: &Server, command: &str) -> Duration {
     Duration::from_micros(micros.max().unwrap_or(0))
 }
 
+/// A virtual machine returns freed memory to its host every two seconds, which can hold up every program's syncs for
+/// 100 ms. That goes on for a while after a build or another test has freed gigabytes.
+fn wait_for_a_steady_disk() {
+    let file = tempfile::tempfile().unwrap();
+    wait_until("the disk has no stalls of its own", || {
+        let (began, span) = (Instant::now(), Duration::from_secs(5));
+        while began.elapsed() < span {
+            let asked = Instant::now();
+            file.write_all_at(b"x", 0).and_then(|()| file.sync_data()).unwrap();
+            if asked.elapsed() > Duration::from_millis(20) {
+                return false;
+            }
+        }
+        true
+    });
+}
+
 #[test]
 #[ignore = "run by make test-long"]
 fn they_are_small_are_rewritten_without_a_stall_and_load_quickly() {
@@ -48,6 +65,7 @@ fn they_are_small_are_rewritten_without_a_stall_and_load_quickly() {
     let (mut client, draft) = (server.client(), server.path("seqno.ledger.draft"));
     let inode = || server.ledger().metadata().unwrap().ino();
     wait_until("no rewrite is under way", || !draft.exists());
+    wait_for_a_steady_disk();
     let old = inode();
     let mut chunks = (0..10 * COUNTERS).step_by(500).map(|at| at % COUNTERS);
     while !draft.exists() {
